@@ -1,0 +1,3 @@
+from rtdefocus.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pictures, results, errors and the worker pool, on NumPy alone."""

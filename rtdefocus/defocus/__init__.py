@@ -1,0 +1,1 @@
+"""Tile spectra, profiles and the posterior over defocus."""

@@ -1,0 +1,1 @@
+"""Rigs, refocusing and matching."""

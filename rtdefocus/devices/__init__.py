@@ -1,0 +1,1 @@
+"""Cameras and lenses: real, replayed and simulated."""

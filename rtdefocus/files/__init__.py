@@ -1,0 +1,1 @@
+"""Images, sweeps and views on disk."""

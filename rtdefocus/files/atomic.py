@@ -1,0 +1,30 @@
+"""Writing a file so that a power cut leaves the old one or the new one, whole."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from rtdefocus.core.errors import InputError
+
+
+@contextmanager
+def atomic_write(path: str | Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file that takes `path`'s place when the block ends well. The umask applies to `mode`."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file; name a file")
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        if draft.exists():
+            draft.unlink()

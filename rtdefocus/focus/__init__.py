@@ -1,0 +1,1 @@
+"""The autofocus controller: maps in, decisions out."""

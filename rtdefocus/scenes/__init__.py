@@ -1,0 +1,1 @@
+"""Procedural scenes for training, simulation and tests."""

@@ -1,0 +1,1 @@
+"""The recorder, the doctor and the installer."""

@@ -1,0 +1,1 @@
+"""Making profiles and rigs, and measuring how well they work."""
