@@ -11,3 +11,7 @@ class InputError(RtdefocusError, ValueError):
 
 class DeviceError(RtdefocusError):
     """A camera or a lens is absent, busy or broken."""
+
+
+class DamagedFrameError(DeviceError):
+    """One frame was short or corrupt. The camera goes on."""

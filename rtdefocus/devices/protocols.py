@@ -1,16 +1,22 @@
-"""What the daemon asks of a camera and of a lens.
+"""What the daemon asks of a camera, a lens and a camera array.
 
 Making a device touches no hardware. `open` does, and may be called again after `close` or a `DeviceError`.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
-from rtdefocus.core.errors import DeviceError
+import numpy as np
+
+from rtdefocus.core.errors import DamagedFrameError, DeviceError
 from rtdefocus.core.frames import Frame
 
+__all__ = ["BusyError", "Camera", "CameraArray", "DamagedFrameError", "Lens", "ViewSet"]
 
-class DamagedFrameError(DeviceError):
-    """One frame was short or corrupt. The camera goes on."""
+
+class BusyError(DeviceError):
+    """Another program has the device."""
 
 
 class Camera(Protocol):
@@ -41,3 +47,22 @@ class Lens(Protocol):
 
     def close(self) -> None:
         """Leaves the device as it was found. Safe to call twice."""
+
+
+@dataclass(frozen=True, eq=False)
+class ViewSet:
+    """One moment as a camera array saw it."""
+
+    views: Sequence[np.ndarray | None]  # row by row; None for a camera that has dropped out
+    sequence: int
+    capture_ns: int  # of the earliest view
+    skew_ns: int = 0  # from the earliest view to the latest
+
+
+class CameraArray(Protocol):
+    def open(self) -> None: ...
+
+    def read(self, timeout: float) -> ViewSet | None:
+        """As `Camera.read`."""
+
+    def close(self) -> None: ...
