@@ -1,0 +1,1 @@
+"""Cameras and lenses behind Linux's Video4Linux drivers."""
