@@ -1,0 +1,1 @@
+"""The simulated reference camera and its lens."""
