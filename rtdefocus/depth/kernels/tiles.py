@@ -1,0 +1,26 @@
+"""The cost volume's layout. Each tile has a run of labels of its own, and a block of line × label × lane bytes."""
+
+import numpy as np
+
+from rtdefocus.depth.kernels import LANES
+from rtdefocus.simd import Array, Value
+
+
+def lay_out(first: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, int]:
+    """The rows × columns × 3 table that `Tile` reads, and the volume's size in bytes."""
+    sizes = tile_bytes(count.T.astype(np.int64))  # a column's tiles lie together
+    ends = sizes.cumsum().reshape(sizes.shape)
+    return np.ascontiguousarray(np.dstack([first, count, (ends - sizes).T]), np.int64), int(ends[-1, -1])
+
+
+def tile_bytes(count: np.ndarray | Value) -> np.ndarray | Value:
+    return (count | 1) * LANES**2  # an odd pitch spreads a label's lines over the cache's sets
+
+
+class Tile:
+    def __init__(self, entry: Array) -> None:
+        self.first, self.count, self.offset = entry[0], entry[1], entry[2]
+
+    def costs(self, memory: Array, offset: Value | None = None) -> Array:
+        """The tile's block in the volume, or at an offset in other memory."""
+        return memory.at(self.offset if offset is None else offset).reshape(LANES, self.count | 1, LANES)
