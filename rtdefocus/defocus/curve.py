@@ -15,6 +15,7 @@ class BlurCurve:
     sharpness falls to 70%.
     """
 
+    width: float  # in the lens's unit, which is the profile's, where the lens's scale is typical
     positions: np.ndarray  # rising lens positions ...
     travel: np.ndarray  # ... and the widths from the first to each, which hardly rise where the glass stays still
     offsets: np.ndarray  # rising distances from focus, in widths, starting at 0
@@ -34,6 +35,7 @@ class BlurCurve:
             and (np.diff(self.positions) > 0).all()
             and (np.diff(self.travel) > 0).all()
             and (self.contrast > 0).all()
+            and self.width > 0
             and self.backlash >= 0
         )
         if not sound:

@@ -1,4 +1,4 @@
-"""Which frames were taken with the lens at rest. Most lenses report a command as done long before the glass is there."""
+"""Which frames were taken with the lens at rest. Most lenses report a move as done before the glass is there."""
 
 import math
 

@@ -42,7 +42,7 @@ REFERENCE = Capture()
 def hopkins(frequency: np.ndarray, waves: float) -> np.ndarray:
     """A round pupil's transfer function at shares of its cut-off frequency, with `waves` of defocus at its rim."""
     shift = np.minimum(frequency, 1.0)[..., None]
-    # Two sheared pupils overlap in a lens shape. Across it the integral is a sinc; along it, Gauss's rule does the rest.
+    # Two sheared pupils overlap in a lens shape. Across it the integral is a sinc; along it, Gauss's rule serves.
     tip = np.arccos(shift)
     angle = tip * (_NODES + 1) / 2
     half_width = np.cos(angle) - shift
