@@ -24,3 +24,8 @@ def client_options(command: Callable[..., None]) -> Callable[..., None]:
             command(client=client, **rest)
 
     return connected
+
+
+patience_option = click.option(
+    "--timeout", type=click.FloatRange(0, 86_400), default=10, show_default=True, help="Seconds to wait for a daemon."
+)

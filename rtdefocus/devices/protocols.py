@@ -57,6 +57,7 @@ class ViewSet:
     sequence: int
     capture_ns: int  # of the earliest view
     skew_ns: int = 0  # from the earliest view to the latest
+    missing: tuple[int, ...] = ()  # which views are None; a live array decodes the others when they are asked for
 
 
 class CameraArray(Protocol):

@@ -108,6 +108,16 @@ class Client:
         self._subscriptions.add(subscription := Subscription(sockets))
         return subscription
 
+    def greeting(self, timeout: float, camera: str | None = None) -> StatusMessage:
+        """Waits for the daemon to publish a status, as it does once a second."""
+        with self.subscribe("status", camera=camera) as statuses:
+            if (status := statuses.receive(timeout)) is not None:
+                return status
+        place = self.publish or endpoints.find().publish
+        known = camera and endpoints.is_served(place)
+        advice = f"the daemon has no camera called {camera}; see `rtdefocus ctl status`" if known else _advice(place)
+        raise NoReplyError(f"nothing came from {place} in {timeout:g} s: {advice}")
+
     def request(self, command: Command | dict[str, Any], timeout: float | None = None) -> dict[str, Any]:
         """Sends any command, and returns the reply."""
         timeout = self.timeout if timeout is None else timeout
@@ -129,7 +139,7 @@ class Client:
         return msgspec.convert(self._send("status", camera)["cameras"], list[StatusMessage])
 
     def describe(self, camera: str | None = None) -> dict[str, Any]:
-        """The daemon's `instance`, and its `profiles` and `rigs`: the bytes of each one's file, by camera."""
+        """The daemon's `instance`, and its `profiles`: the bytes of each camera's profile file."""
         return self._send("describe", camera)
 
     def focus(

@@ -31,7 +31,7 @@ class Status(Command, frozen=True):
 
 
 class Describe(Command, frozen=True):
-    """Gives each camera's profile and each rig's geometry, as the bytes of their files."""
+    """Gives each camera's profile, as the bytes of its file."""
 
 
 class LensCommand(Command, frozen=True):

@@ -64,6 +64,7 @@ class DefocusMessage(Message, frozen=True):
     p_positive: np.ndarray
     reason: np.ndarray
     unit: str
+    scale: float
     tile: int
     size: tuple[int, int]
     position: float | None
@@ -81,7 +82,7 @@ class FocusMessage(Message, frozen=True):
     search: int
     move: int
     window: Window
-    limits: tuple[float, float]
+    limits: tuple[float, float] | None
     policy: str
     paused: bool
 
@@ -91,6 +92,7 @@ class DepthMessage(Message, frozen=True):
 
     disparity: np.ndarray
     confidence: np.ndarray
+    reference: int
     views: int
     skew_ns: int
     metres: np.ndarray | None = None
