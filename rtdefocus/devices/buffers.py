@@ -27,7 +27,7 @@ class Layout:
         if name == "MJPEG":
             return Picture(buffers[0], name)
         half = (height // 2, width // 2)
-        chroma = {"NV12": [(*half, 2)], "YUV420": [half, half]}.get(name, [])
+        chroma: list[tuple[int, ...]] = [(*half, 2)] if name == "NV12" else [half, half] if name == "YUV420" else []
         dtype = np.dtype(np.uint8 if bits == 8 else np.uint16)
         planes, start = [], 0
         for index, shape in enumerate([(height, width, *_SAMPLES.get(name, ())), *chroma]):

@@ -16,7 +16,7 @@ TABLE = "positions.csv"
 MAX_TABLE_BYTES = 2**24
 MAX_TITLE_ROWS = 200
 
-_SEPARATORS = ",;\t| "
+_SEPARATORS = ";\t|, "  # commas and spaces last: they also occur inside cells
 # A column's names, best first, after case, spaces and a unit in brackets are taken off.
 _FILE_HEADINGS = ("file(name)?s?", "(image|picture|photo)(file|name)?s?|(file)?path|name")
 _POSITION_HEADINGS = ("positions?", "position.*|.*position", "pos|focus|z")
@@ -53,7 +53,7 @@ def read_table(path: Path) -> list[Entry]:
         rows = list(islice(_rows(text, layout.separator), layout.skip, None))
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}); save it as CSV") from error
-    cells = [_pick(row, layout, f"{path} line {line}") for line, row in rows]
+    cells = [_pick(row, layout, f"{path} line {line}") for line, row in rows if not _is_remark(row)]
     mark = _decimal_mark(cells, layout.separator)
     return [Entry(name, _number(number, mark, source), source) for name, number, source in cells]
 
@@ -85,13 +85,13 @@ def _signed(fields: list[tuple[str, str]], first: bool) -> list[float]:
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Line numbers and cells, without blank rows and comments."""
+    """Line numbers and cells, without blank rows."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not (cells[0].startswith("#") and len(cells) == 1):
+        if cells:
             yield reader.line_num, cells
 
 
@@ -115,6 +115,11 @@ def _find_layout(text: str, path: Path) -> _Layout:
 
 def _is_image(cell: str) -> bool:
     return cell.lower().endswith(SUFFIXES)
+
+
+def _is_remark(row: list[str]) -> bool:
+    """A comment, a row of units, or the heading of a table that was pasted on."""
+    return row[0].startswith("#") or not any(_is_image(cell) or re.search(r"\d", cell) for cell in row)
 
 
 def _columns(row: list[str], headings: Sequence[str]) -> list[int]:

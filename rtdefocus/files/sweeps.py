@@ -1,6 +1,7 @@
 """A sweep on disk: a folder of images, each taken at a known lens position."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from rtdefocus.files.atomic import atomic_write
 from rtdefocus.files.images import list_images, read_image, write_image
 from rtdefocus.files.pictures import to_image
 from rtdefocus.files.positions import TABLE, Entry, read_names, read_table
+
+_LIKE_A_TABLE = r"(?!\.).*position.*\.(csv|tsv|txt|xlsx?|ods)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +49,10 @@ def read_sweep(folder: str | Path) -> Sweep:
     if folder.name.lower() == TABLE:
         folder = folder.parent
     images = list_images(folder)
-    tables = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".csv" and path.name[0] != ".")
+    tables = sorted(path for path in folder.iterdir() if re.fullmatch(_LIKE_A_TABLE, path.name.lower()))
     table = next((path for path in reversed(tables) if path.name.lower() == TABLE), None)
-    if table is None and (near := [path for path in tables if "position" in path.name.lower()]):
-        raise InputError(f"{near[0]} would not be read; name it {TABLE}, or move it away to use the images' names")
+    if tables and table is None:
+        raise InputError(f"{tables[0]} would not be read; save it as {TABLE}, or move it away to use the images' names")
     entries = read_table(table) if table else read_names(images) if images else []
     if len(entries) < 2:
         raise InputError(f"{table or folder} has fewer than two images; a sweep has one for each of several positions")
@@ -95,6 +98,6 @@ def _locate(entry: Entry, folder: Path, spellings: dict[str, Path]) -> Path:
     name = entry.name.replace("\\", "/")
     if os.path.isfile(folder / name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         return folder / name
-    if name.lower() not in spellings:
+    if (spelling := os.path.normpath(name).lower()) not in spellings:
         raise InputError(f"{entry.source}: there is no image {entry.name[:200]!r} in {folder}; mend or delete the row")
-    return spellings[name.lower()]
+    return spellings[spelling]

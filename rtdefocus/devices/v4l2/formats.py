@@ -1,6 +1,5 @@
 """Agreeing on a pixel format, a size and a rate with a driver."""
 
-import copy
 import logging
 from fractions import Fraction
 from typing import Any
@@ -54,7 +53,7 @@ def negotiate(node: Node, settings: CaptureSettings) -> Layout:
     timing = node.query(abi.VIDIOC_G_PARM, abi.v4l2_streamparm(kind))
     if timing and timing.parm.capture.capability & abi.V4L2_CAP_TIMEPERFRAME:
         node.on_close(abi.VIDIOC_S_PARM, timing)
-    node.on_close(abi.VIDIOC_S_FMT, copy.copy(found))
+    node.on_close(abi.VIDIOC_S_FMT, found)
     size = settings.size or (_pixels(found).width, _pixels(found).height)
 
     shortfalls = {}
