@@ -9,6 +9,7 @@ import numpy as np
 from rtdefocus.core.errors import InputError
 from rtdefocus.core.maps import DepthMap
 from rtdefocus.core.pool import check_threads
+from rtdefocus.depth.best import BestMatcher
 from rtdefocus.depth.fast import FastMatcher
 from rtdefocus.depth.field import Field
 from rtdefocus.depth.kernels import LANES
@@ -63,7 +64,7 @@ class DepthEstimator:
             disparity_range = float(rig.disparity(far)), float(rig.disparity(near))
         self.rig, self.threads = rig, check_threads(threads)
         self.disparity_range = None if disparity_range is None else _ordered(disparity_range, "disparity range")
-        self._kind: type[Matcher] = FastMatcher
+        self._kind: type[Matcher] = BestMatcher if quality == "best" else FastMatcher
         self._rectifier = Rectifier(rig, scale, threads)
         self._plan: _Plan | None = None
 

@@ -1,17 +1,21 @@
 """The Markov random field that every method solves: a cost for each pixel and plane, and penalties between pixels."""
 
 import math
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rtdefocus.core.errors import InputError
+from rtdefocus.core.memory import require_memory
 from rtdefocus.core.pool import share
-from rtdefocus.depth.kernels import LANES
-from rtdefocus.depth.kernels.filters import rate, smooth, weighted_median
+from rtdefocus.depth.kernels import LANES, MAX_LABELS
+from rtdefocus.depth.kernels.confidence import POOLS, rate
+from rtdefocus.depth.kernels.filters import smooth, weighted_median
 from rtdefocus.depth.kernels.paths import pass_columns, pass_rows
 from rtdefocus.depth.kernels.planes import jump_penalties, split
 from rtdefocus.depth.kernels.strips import fill_unmatched, unturn
@@ -19,6 +23,10 @@ from rtdefocus.depth.kernels.tiles import lay_out
 from rtdefocus.simd import aligned
 
 Costs = Callable[[np.ndarray, np.ndarray, int], None]  # fills a column of tiles, given the volume and its table
+Maps = tuple[np.ndarray, np.ndarray]  # disparity and confidence
+LARGE = 1 << 26  # bytes: worth asking whether they are free
+CURE = "narrow the range, or lower the working scale"
+SHORTEST_RUN = 3  # pixels in a row that a cross-check must confirm
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,10 @@ class Sweep:
     low: float
     high: float
     spacing: float
+
+    def __post_init__(self) -> None:
+        if not (self.high - self.low) / self.spacing < MAX_LABELS - 4 or not abs(self.low / self.spacing) < 1e9:
+            raise InputError(f"disparity from {self.low:g} to {self.high:g} takes over {MAX_LABELS} planes: {CURE}")
 
     @property
     def first(self) -> float:
@@ -42,22 +54,24 @@ class Sweep:
         return self.first + self.spacing * np.arange(self.count)
 
 
-@dataclass(frozen=True)
-class Penalties:
-    step: int  # for a change of one label between neighbours
-    jump: int  # for a larger one, where colour does not change
-    edge_gain: float  # the jump's penalty is divided by 1 + this × the change in colour
+class Penalties(NamedTuple):
+    """What a change of label between neighbours costs: down a column, and then along a row."""
+
+    step: float  # of one label
+    jump: float  # of more, where colour does not change
+    row_step: float
+    row_jump: float
+    edge_gain: float  # a jump's penalty is divided by 1 + this × the change in colour / √contrast
+
+    def times(self, factor: float) -> "Penalties":
+        return Penalties(*(factor * penalty for penalty in self[:4]), self.edge_gain)  # type: ignore[call-arg]
 
 
-@dataclass(frozen=True)
-class CrossCheck:
+class CrossCheck(NamedTuple):
     """For a lone view beside the reference: each label's shift to that view's column, and labels in a pixel."""
 
     shifts: np.ndarray
     tolerance: int
-
-
-RUN = 3
 
 
 class Field:
@@ -67,31 +81,44 @@ class Field:
         self.height, self.width, self.threads = height, width, threads
         self.rows, self.columns = -(-height // LANES), -(-width // LANES)
         self.pitch = (self.columns + 2) * LANES
-        self._memory: dict[object, np.ndarray] = {}
+        self._memory: dict[Hashable, np.ndarray] = {}
         self.guide = self.buffer("guide", (height, 3, self.pitch), np.uint8)
-        self.labels = self.plane("labels", np.int16)
+        self.raw, self.labels = self.plane("raw", np.int16), self.plane("labels", np.int16)  # before the median, after
         self.costs, self.leads = self.plane("costs", np.uint8), self.plane("leads", np.uint8)
-        self.contrast = 1.0  # of the reference view; about 1 in a smooth picture
+        self.contrast = 1.0  # of the reference view: a third of the mean difference between neighbours
 
-    def buffer(self, name: object, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
-        """Memory that is kept between frames, since fresh pages cost more than the work on them."""
+    def buffer(self, name: Hashable, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+        """Memory that starts as zeros and is kept between frames, since fresh pages cost more than the work on them."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if len(self._memory.get(name, ())) < size:
+            self._memory.pop(name, None)
+            if size > LARGE:
+                require_memory(size, f"depth at {self.width}×{self.height}", CURE)
             self._memory[name] = aligned(size, np.uint8)
             self._memory[name].fill(0)
         return self._memory[name][:size].view(dtype).reshape(shape)
 
-    def plane(self, name: object, dtype: DTypeLike) -> np.ndarray:
+    def plane(self, name: Hashable, dtype: DTypeLike) -> np.ndarray:
         return self.buffer(name, (self.rows * LANES, self.pitch), dtype)
 
-    def share(self, work: Callable[[int, int], object], count: int) -> None:
-        share(work, count, self.threads)
+    def inside(self, plane: np.ndarray) -> np.ndarray:
+        """The picture in a plane, without its margins."""
+        return plane[: self.height, LANES : LANES + self.width]
+
+    def reserve(self, labels: int) -> np.ndarray:
+        """The cost volume, which is the largest need: so a job that is too large is refused before any work."""
+        return self.buffer("volume", (self.rows * self.columns * (labels | 1) * LANES**2,), np.uint8)
+
+    def each(self, work: Callable[[int, int], object], count: int) -> None:
+        """Calls `work(thread, item)` for each item, on whichever thread is free."""
+        items, threads = iter(range(count)), min(self.threads, count)
+        share(lambda thread, _: [work(thread, item) for item in items], threads, threads)
 
     def look_at(self, reference: np.ndarray) -> None:
         """Takes the reference view, whose colours guide the penalties and the filters."""
         sample = reference[:: -(-self.height // 32)]
         self.contrast = max(cv2.norm(sample[:, 1:], sample[:, :-1], cv2.NORM_L1) / sample.size, 0.5) / 3
-        self.share(lambda start, stop: split(reference, self.guide, start, stop), self.height)
+        split(reference, self.guide)
 
     def solve(
         self,
@@ -101,79 +128,70 @@ class Field:
         runs: tuple[np.ndarray, np.ndarray] | None = None,
         check: CrossCheck | None = None,
     ) -> None:
-        """Fills `labels`, `costs` and `leads`. `runs` limits each tile to a first label and a count."""
+        """Fills `raw`, `costs` and `leads`. `runs` limits each tile to a first label and a count."""
         shape = self.rows, self.columns
-        tiles, size = lay_out(*(runs or (np.zeros(shape, int), np.full(shape, labels))))
-        volume = self.buffer("volume", (size,), np.uint8)
+        tiles = lay_out(*(runs or (np.zeros(shape, int), np.full(shape, labels))))
+        volume = self.reserve(labels)
         down = self.buffer("down", (self.columns, self.rows * LANES, LANES), np.uint8)
         across = self.buffer("across", (self.rows, self.columns * LANES, LANES), np.uint8)
-        jump = float(penalties.jump), float(penalties.edge_gain)
-        self.share(lambda start, stop: jump_penalties(self.guide, down, across, *jump, start, stop), self.rows)
+        step, jump, row_step, row_jump = (min(round(penalty), 255) for penalty in penalties[:4])
+        jumps = (float(jump), float(row_jump)), penalties.edge_gain / self.contrast**0.5
 
-        def scratch(part: int) -> tuple[np.ndarray, np.ndarray]:
-            messages = self.buffer(("messages", part), (max(shape) * (labels | 1) * LANES**2,), np.uint8)
-            return messages, self.buffer(("carried", part), (labels + 2, LANES), np.uint8)
+        def scratch(thread: int) -> tuple[np.ndarray, np.ndarray]:
+            messages = self.buffer(("messages", thread), (max(shape) * (labels | 1) * LANES**2,), np.uint8)
+            return messages, self.buffer(("carried", thread), (labels + 2, LANES), np.uint8)
 
-        def columns(start: int, stop: int) -> None:
-            memory = scratch(min(start, 1) and start * self.threads // self.columns + 1)
-            for column in range(start, stop):
-                costs(volume, tiles, column)
-                pass_columns(volume, tiles, column, *memory, down, penalties.step, self.height)
+        def solve_column(thread: int, column: int) -> None:
+            jump_penalties(self.guide, down, across, *jumps, column)
+            costs(volume, tiles, column)
+            pass_columns(volume, tiles, column, *scratch(thread), down, step, self.height)
 
-        def rows(start: int, stop: int) -> None:
-            memory = scratch(min(start, 1) and start * self.threads // self.rows + 1)
-            planes = self.labels, self.costs, self.leads
-            found = tuple(
-                self.buffer(("strip", index, start), (self.pitch, LANES), each.dtype)
-                for index, each in enumerate(planes)
+        shifts = check.shifts if check else np.zeros(1, np.int64)
+        origin, planes = max(-int(shifts.min()), 0), (self.raw, self.costs, self.leads)
+        seen = origin + self.width + max(int(shifts.max()), 0), 2, LANES
+
+        def solve_row(thread: int, row: int) -> None:
+            *found, ends = (
+                self.buffer(("strip", index, thread), (self.pitch, LANES), plane.dtype)
+                for index, plane in enumerate((*planes, self.raw))
             )
-            ends = self.buffer(("ends", start), (self.pitch, LANES), np.int16)
-            shifts = check.shifts if check else np.zeros(1, np.int64)
-            origin = max(-int(shifts.min()), 0)
-            winners = self.buffer(
-                ("winners", start), (origin + self.width + max(int(shifts.max()), 0), 2, LANES), np.uint8
-            )
-            other = shifts + origin, winners
-            for row in range(start, stop):
-                winners.fill(255)
-                pass_rows(
-                    volume,
-                    tiles,
-                    row,
-                    *memory,
-                    across,
-                    penalties.step,
-                    self.width,
-                    found,
-                    other,
-                    cross_check=bool(check),
-                )
-                if check:
-                    fill_unmatched(found[0], found[2], other, ends, self.width, origin, check.tolerance, RUN)
-                for strip, plane in zip(found, planes):
-                    unturn(strip, plane, row, self.width)
+            other = shifts + origin, self.buffer(("winners", thread), seen, np.uint8)
+            solver = partial(pass_rows, volume, tiles, row, *scratch(thread), across, row_step, self.width)
+            if check:
+                other[1].fill(255)
+            solver(tuple(found), other, cross_check=bool(check))
+            if check:
+                fill_unmatched(found[0], found[2], other, ends, self.width, origin, check.tolerance, SHORTEST_RUN)
+            for strip, plane in zip(found, planes):
+                unturn(strip, plane, row, self.width)
 
-        self.share(columns, self.columns)
-        self.share(rows, self.rows)
+        self.each(solve_column, self.columns)
+        self.each(solve_row, self.rows)
 
-    def median(self, taps: np.ndarray, limit: float) -> None:
-        source, target = self.labels, self.plane("spare", np.int16)
-        limit = int(np.clip(limit, 8, 255))
-        self.share(
-            lambda *rows: weighted_median(source, self.guide, taps, limit, target, self.width, *rows), self.height
-        )
-        self._memory["spare"], self._memory["labels"] = self._memory["labels"], self._memory["spare"]
-        self.labels = target
+    def median(self, taps: np.ndarray, colour_limit: float) -> None:
+        """Fills `labels`. A tap counts within a distance in colour of `colour_limit` × √contrast."""
+        limit = int(min(max(colour_limit * self.contrast**0.5, 8), 255))
+        work = partial(weighted_median, self.raw, self.guide, taps, limit, self.labels, self.width)
+        share(work, self.height, self.threads)
 
-    def result(self, sweep: Sweep, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-        """Disparity and confidence."""
+    def result(self, sweep: Sweep, smoothing: float, doubt: float) -> Maps:
+        """Disparity, smoothed where labels bend by less than `smoothing`, and confidence: see `rate` for `doubt`."""
         disparity, confidence = (np.empty((self.height, self.width), np.float32) for _ in range(2))
         scale = float(sweep.first), float(sweep.spacing), float(sweep.low), float(sweep.high)
+        found = self.labels, self.raw, self.costs, self.leads
 
         def finish(start: int, stop: int) -> None:
-            row = self.buffer(("row", start), (self.pitch,), np.float32)
-            smooth(self.labels, row, float(tolerance), scale, disparity, start, stop)
-            rate(self.labels, self.costs, self.leads, self.guide, confidence, start, stop)
+            smooth(
+                self.labels,
+                self.buffer(("row", start), (self.pitch,), np.float32),
+                smoothing,
+                scale,
+                disparity,
+                start,
+                stop,
+            )
+            rows = self.buffer(("sums", start), (len(POOLS), self.pitch), np.int16)
+            rate(found, self.guide, rows, sweep.count, doubt, confidence, start, stop)
 
-        self.share(finish, self.height)
+        share(finish, self.height, self.threads)
         return disparity, confidence

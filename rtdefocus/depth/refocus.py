@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 from rtdefocus.core.errors import InputError
 from rtdefocus.core.memory import require_memory
 from rtdefocus.core.pool import check_threads, share
-from rtdefocus.depth.kernels.aperture import STEPS, WORDS, shift_and_add
+from rtdefocus.depth.kernels import WORDS
+from rtdefocus.depth.kernels.aperture import STEPS, shift_and_add
 from rtdefocus.depth.rectify import Rectifier, Views, check_views
 from rtdefocus.depth.rig import Rig
 

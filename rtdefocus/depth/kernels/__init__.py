@@ -8,6 +8,7 @@ that repeats the picture's edge: column x is at index `LANES + x`.
 from rtdefocus.simd import VECTOR_BYTES
 
 LANES = VECTOR_BYTES
+WORDS, FLOATS = LANES // 2, LANES // 4
 FRACTION_BITS = 4
 ONE_LABEL = 1 << FRACTION_BITS
 MAX_LABELS = 2000  # so that sixteenths fit int16

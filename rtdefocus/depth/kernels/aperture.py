@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from rtdefocus.depth.kernels import LANES
+from rtdefocus.depth.kernels import WORDS
 from rtdefocus.simd import Array, Value, constant, kernel, loop, maximum, minimum, when
 
 STEPS = 16  # positions between two pixels
-WORDS = LANES // 2
 SUM_BITS = 21  # a running sum holds eighths of a grey level, and above them the number of views that it is of
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtdefocus.depth.kernels import LANES, ONE_LABEL
+from rtdefocus.depth.kernels import FLOATS, LANES, ONE_LABEL
 from rtdefocus.depth.kernels.planes import clamp, colour_at, colour_distance, repeat_edges, zeros
 from rtdefocus.simd import (
     Array,
@@ -19,9 +19,6 @@ from rtdefocus.simd import (
     when,
     where,
 )
-
-WORDS = LANES // 2
-FLOATS = LANES // 4
 
 
 @kernel
@@ -90,13 +87,3 @@ def smooth(
             x = minimum(place, width - FLOATS)
             label = _along_line([row.load(x + LANES + dx, FLOATS) for dx in range(-2, 3)], tolerance * ONE_LABEL)
             target[y, x] = clamp(first + label * (spacing / ONE_LABEL), low, high)
-
-
-@kernel
-def rate(labels: Array, costs: Array, leads: Array, guide: Array, target: Array, start: Value, stop: Value) -> None:
-    height, width = target.shape
-    for y in loop(start, stop):
-        for place in loop(0, width, FLOATS):
-            x = minimum(place, width - FLOATS)
-            lead = leads.load((y, x + LANES), FLOATS).astype(np.float32)
-            target[y, x] = lead / (lead + 8)

@@ -102,19 +102,16 @@ def _one_label(block: Array, label: Value) -> Array:
 def pass_columns(
     volume: Array, tiles: Array, column: Value, scratch: Array, carried: Array, jumps: Array, step: Value, height: Value
 ) -> None:
-    """Adds a share of the messages from above and below to a column of tiles' costs, and transposes the tiles."""
+    """Adds a quarter of the messages from above and below to a column of tiles' costs, and transposes the tiles."""
     run = Array(tiles.at(0, column).pointer, np.int64, tiles.shape[::2], tiles.strides[::2])
     path, walk = _there_and_back(volume, run, scratch, carried, jumps.at(column), step, height)
     for tile, messages, start in walk:
         for line in path.lines(start):
             for label, cost, message in path.advance(tile, tile.costs(volume).at(line), start + line):
                 both = average(message, messages.load((line, label, 0), LANES))
-                messages[line, label, 0] = add_saturating(cost, both >> COLUMN_SHIFT)
+                messages[line, label, 0] = add_saturating(cost, both >> 1)
         for label in loop(0, tile.count):
             turn(_one_label(messages, label), _one_label(tile.costs(volume), label))
-
-
-COLUMN_SHIFT = 1
 
 
 class _Winner:

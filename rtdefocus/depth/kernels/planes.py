@@ -22,6 +22,7 @@ from rtdefocus.simd import (
 )
 
 Colour = Sequence[Value]
+RING = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)]
 
 
 def clamp(value: Value, low: Value | float, high: Value | float) -> Value:
@@ -30,6 +31,17 @@ def clamp(value: Value, low: Value | float, high: Value | float) -> Value:
 
 def difference(first: Value, second: Value) -> Value:
     return maximum(first, second) - minimum(first, second)
+
+
+def multiply_high(words: Value, factor: Value) -> Value:
+    """16-bit lanes times a factor in 65536ths."""
+    wide = np.int32 if words.dtype.kind == "i" else np.uint32
+    return ((words.astype(wide) * factor.broadcast(words.lanes).astype(wide)) >> 16).astype(words.dtype)
+
+
+def truncate(floats: Value, dtype: type) -> Value:
+    """Floats that are in range as narrow integers, by the way that processors have."""
+    return floats.astype(np.int32).astype(dtype)
 
 
 def join(first: Value, second: Value) -> Value:
@@ -93,31 +105,30 @@ def window(array: Array, *index: Value | int) -> Array:
 
 
 @kernel
-def split(image: Array, guide: Array, start: Value, stop: Value) -> None:
-    """Rows of an H × W × (1 or 3) picture into H × 3 planes."""
-    for y in loop(start, stop):
+def split(image: Array, guide: Array) -> None:
+    """An H × W × (1 or 3) picture into H × 3 planes."""
+    for y in loop(0, image.shape[0]):
         read_row(image, y, [guide.at(y, channel) for channel in range(3)], lambda colour: colour)
 
 
 @kernel
 def jump_penalties(
-    guide: Array, down: Array, across: Array, penalty: Value, edge_gain: Value, start: Value, stop: Value
+    guide: Array, down: Array, across: Array, penalties: tuple[Value, Value], edge_gain: Value, column: Value
 ) -> None:
     """What a jump in depth costs between each pixel and the one before it: less across an edge in colour.
 
-    For rows of tiles from `start` to `stop`. `down` is tile columns × y × lanes, and `across` tile rows × x × lanes.
+    For one column of tiles. `down` is tile columns × y × lanes, and `across` is tile rows × x × lanes.
     """
-    tile = local((LANES, LANES), np.uint8)
-    for row in loop(start, stop):
-        for column in loop(0, down.shape[0]):
-            for line in loop(0, LANES):
-                y, x = row * LANES + line, column * LANES
-                here = colour_at(guide, y, x)
-                for target, before in ((down.at(column, y), (y - 1, x)), (tile.at(line), (y, x - 1))):
-                    red, green, blue = map(difference, here, colour_at(guide, *before))
-                    edge = maximum(maximum(red, green), blue).astype(np.float32)
-                    target[0] = (penalty / (1 + edge_gain * edge)).astype(np.int32).astype(np.uint8)
-            turn(tile, window(across, row, column * LANES, 0))
+    tile, x = local((LANES, LANES), np.uint8), column * LANES
+    for row in loop(0, across.shape[0]):
+        for line in loop(0, LANES):
+            y = row * LANES + line
+            here, targets = colour_at(guide, y, x), (down.at(column, y), tile.at(line))
+            for target, before, penalty in zip(targets, ((y - 1, x), (y, x - 1)), penalties):
+                red, green, blue = map(difference, here, colour_at(guide, *before))
+                edge = maximum(maximum(red, green), blue).astype(np.float32)
+                target[0] = truncate(penalty / (1 + edge_gain * edge), np.uint8)
+        turn(tile, window(across, row, x, 0))
 
 
 def zeros(dtype: type, lanes: int = LANES) -> Value:

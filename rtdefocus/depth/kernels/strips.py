@@ -1,5 +1,7 @@
 """Work on a row of tiles while it is still transposed: x × lanes, with the margins of a plane."""
 
+from functools import reduce
+
 import numpy as np
 
 from rtdefocus.depth.kernels import FRACTION_BITS, LANES, ONE_LABEL
@@ -37,6 +39,8 @@ def fill_unmatched(
             hit = (whole == each.astype(np.int16)) & (column >= origin) & (column < origin + width)
             answer.value = where(hit, winners.load((column, 1, 0), LANES), answer.value)
         agrees = answer.value - whole.astype(np.uint8) + tolerance <= 2 * tolerance
+        beside = [abs(labels.load((x + LANES, dy), LANES) - label) for dy in (-2, -1, 1, 2)]
+        agrees &= reduce(minimum, beside) <= tolerance.astype(np.int16) * (3 * ONE_LABEL // 2)  # not a lone streak
         continues = abs(label - before.value) <= tolerance.astype(np.int16) * ONE_LABEL
         length.value = where(agrees, where(continues, length.value, 0) + 1, 0)
         before.value = label

@@ -6,11 +6,11 @@ from rtdefocus.depth.kernels import LANES
 from rtdefocus.simd import Array, Value
 
 
-def lay_out(first: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, int]:
-    """The rows × columns × 3 table that `Tile` reads, and the volume's size in bytes."""
+def lay_out(first: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The rows × columns × 3 table that `Tile` reads."""
     sizes = tile_bytes(count.T.astype(np.int64))  # a column's tiles lie together
     ends = sizes.cumsum().reshape(sizes.shape)
-    return np.ascontiguousarray(np.dstack([first, count, (ends - sizes).T]), np.int64), int(ends[-1, -1])
+    return np.ascontiguousarray(np.dstack([first, count, (ends - sizes).T]), np.int64)
 
 
 def tile_bytes(count: np.ndarray | Value) -> np.ndarray | Value:

@@ -1,0 +1,55 @@
+"""`best` for two views: each is matched against the other, and the field fills in what they do not both see."""
+
+from collections.abc import Mapping, Sequence
+
+import cv2
+import numpy as np
+
+from rtdefocus.depth.fast import DOUBT, SMOOTHING, FastMatcher
+from rtdefocus.depth.field import Field, Maps, Penalties
+from rtdefocus.depth.kernels import ONE_LABEL
+from rtdefocus.depth.kernels.occlusion import UNTRUSTED, occlusion_costs
+
+AGREEMENT = 1.7  # labels
+SPECKLE = 14  # pixels: a smaller patch is not trusted
+LEAST_LEAD = 2
+FILLING = Penalties(11, 16, 30, 64, 0.33)
+FILL_LIMIT = 60.0
+FILL_TAPS = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4)])
+
+
+class PairMatcher:
+    def __init__(self, field: Field, offsets: np.ndarray, views: Sequence[int], low: float, high: float) -> None:
+        twin = Field(field.height, field.width, field.threads)
+        self._own = FastMatcher(field, offsets, views, low, high)
+        self._other = FastMatcher(twin, offsets - offsets[views[1]], views[::-1], low, high)
+
+    def match(self, views: Mapping[int, np.ndarray]) -> Maps:
+        own, other, field = self._own, self._other, self._own.field
+        own.label(views)
+        other.label(views)
+        trusted = _trusted(own, other), _trusted(other, own)
+        rough, costs, leads = field.labels.copy(), field.costs.copy(), np.where(trusted[0] == UNTRUSTED, 0, field.leads)
+        inputs = field.labels, trusted, own.shifts[:, 0].copy(), field.height
+        field.solve(lambda *where: occlusion_costs(*where, *inputs), own.sweep.count, FILLING)
+        field.median(FILL_TAPS, FILL_LIMIT)
+        field.raw[:], field.costs[:], field.leads[:] = (
+            rough,
+            costs,
+            leads,
+        )  # confidence comes from the matching, not from the filling
+        return field.result(own.sweep, SMOOTHING, DOUBT)
+
+
+def _trusted(own: FastMatcher, other: FastMatcher) -> np.ndarray:
+    """A plane of the labels that the other view confirms."""
+    field = own.field
+    labels = field.inside(field.labels)
+    shifts = own.shifts[:, 0, ::-1].astype(np.int16).take((labels + ONE_LABEL // 2) // ONE_LABEL, axis=0)
+    shifts[..., 0] += np.arange(field.width, dtype=np.int16)
+    shifts[..., 1] += np.arange(field.height, dtype=np.int16)[:, None]
+    theirs = cv2.remap(field.inside(other.field.labels), shifts, None, cv2.INTER_NEAREST, borderValue=UNTRUSTED)
+    agrees = (np.abs(theirs - labels) <= AGREEMENT * ONE_LABEL) & (field.inside(field.leads) >= LEAST_LEAD)
+    plane = np.full_like(field.labels, UNTRUSTED)
+    field.inside(plane)[:] = cv2.filterSpeckles(np.where(agrees, labels, UNTRUSTED), UNTRUSTED, SPECKLE, ONE_LABEL)[0]
+    return plane
