@@ -41,14 +41,14 @@ class Picture:
         if self.format == "MJPEG":
             return
         if len(shape) < 2 or shape[2:] != _SAMPLES[self.format]:
-            wanted = "×".join(["H", "W", *map(str, _SAMPLES[self.format])])
+            wanted = "H×W" + "".join(f"×{count}" for count in _SAMPLES[self.format])
             raise InputError(f"a {self.format} picture is {wanted}, but this array has shape {shape}")
         if dtype not in ((np.uint8,) if self.is_yuv else (np.uint8, np.uint16, np.float32)):
             raise InputError(f"a {self.format} picture cannot have {dtype} samples: use uint8, uint16 or float32")
         if not 8 <= self.bits <= 16:
             raise InputError(f"a picture has 8 to 16 bits a sample, not {self.bits}")
         half = (shape[0] // 2, shape[1] // 2)
-        planes = {"NV12": [(*half, 2)], "YUV420": [half, half]}.get(self.format, [])
+        planes = [(*half, 2)] if self.format == "NV12" else [half, half] if self.format == "YUV420" else []
         if [(plane.shape, plane.dtype) for plane in self.chroma] != [(plane, np.uint8) for plane in planes]:
             raise InputError(f"a {shape[1]}×{shape[0]} {self.format} picture needs 8-bit chroma planes {planes}")
 

@@ -43,6 +43,11 @@ class Array:
         strides = [math.prod(sizes[axis + 1 :], start=element.itemsize) for axis in range(len(shape))]
         return Array(self.pointer, element, shape, strides)
 
+    def choose(self, condition: Value, otherwise: "Array") -> "Array":
+        """This array if the scalar `condition` holds, or else another of the same layout."""
+        pointer = BUILDER.get().select(condition.llvm, self.pointer, otherwise.pointer)
+        return Array(pointer, self.dtype, self.shape, self.strides)
+
     def load(self, index: Index, lanes: int, dtype: DTypeLike | None = None) -> Value:
         element = np.dtype(dtype or self.dtype)
         builder = BUILDER.get()

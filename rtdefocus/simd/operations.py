@@ -47,6 +47,11 @@ def average(first: Value, second: Value) -> Value:
     return ((first.astype(wide) + second.astype(wide) + 1) >> 1).astype(first.dtype)
 
 
+def fused(first: Operand, second: Operand, addend: Operand) -> Value:
+    """`first * second + addend` in one instruction, even where the product is used twice."""
+    return call("fmuladd", first, second, addend)
+
+
 def popcount(value: Value) -> Value:
     return call("ctpop", value)
 
