@@ -1,7 +1,7 @@
 """The posterior over the sharp position, and the other evidence that is multiplied into it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ class Belief:
     reach: float  # how far from it a frame is still sharp
     positions: np.ndarray  # of the frames
     sharp: np.ndarray  # each frame's chance of being sharp
+    costs: np.ndarray  # of each move that the network weighs: the moves to come, with failure counted in
     blank: float  # the chance that no position is sharper than any other
 
     @classmethod
@@ -47,7 +48,10 @@ class Belief:
         sharp[frames[frames >= 0]] = network.sigmoid(outputs[network.SHARP])[frames >= 0]
         edges, reach = anchor + abs(unit) * np.sinh(network.EDGES), abs(unit) * np.exp(outputs[network.REACH])
         blank = network.sigmoid(outputs[network.BLANK])
-        return cls(edges, _running_share(mass), reach, evidence.positions[0], sharp, blank)
+        costs = np.exp(outputs[network.COSTS])
+        if unit < 0:
+            costs = np.concatenate([costs[-3::-1], costs[:-3:-1]])
+        return cls(edges, _running_share(mass), reach, evidence.positions[0], sharp, costs, blank)
 
     def given(self, clues: Sequence[Clue], span: float) -> "Belief":
         """Bayes's rule. `span` is the lens's whole travel."""
@@ -59,13 +63,17 @@ class Belief:
         centres = (edges[1:] + edges[:-1]) / 2
         likelihood = np.prod([clue.likelihood(centres, span) for clue in clues], axis=0)
         # A frame's odds of being sharp change by how much likelier the clues are within its reach than outside it.
-        near = np.exp(-np.minimum(np.abs(centres - self.positions[:, None]) / self.reach, 3) ** 4)
+        near = np.exp(-(np.minimum(np.abs(centres - self.positions[:, None]) / self.reach, 3) ** 4))
         inside, outside = ((part @ (prior * likelihood) + 1e-30) / (part @ prior + 1e-30) for part in (near, 1 - near))
         sharp = self.sharp * inside / (self.sharp * inside + (1 - self.sharp) * outside)
-        return Belief(edges, _running_share(prior * likelihood), self.reach, self.positions, sharp, self.blank)
+        return replace(self, edges=edges, below=_running_share(prior * likelihood), sharp=sharp)
 
     def chance_below(self, places: Any) -> Any:
         return np.interp(places, self.edges, self.below)
+
+    def chance_near(self, places: Any) -> Any:
+        """That a frame taken at each place would be sharp."""
+        return self.chance_below(places + self.reach) - self.chance_below(places - self.reach)
 
     def quantile(self, share: Any) -> Any:
         return np.interp(share, self.below, self.edges)

@@ -20,10 +20,15 @@ SIDE = 3  # frames heard on each side of the anchor
 SLOTS = 2 * SIDE + 1
 BINS = 96
 EDGES = np.linspace(-6, 6, BINS + 1)  # of the posterior's bins, as asinh(distance from the anchor / unit)
-OFFSETS = (0.0, 2.0, 6.0)  # the widths from focus at which a camera's typical readings are given
-# The outputs, after the bins' logits.
-SHARP, REACH, BLANK = slice(BINS, BINS + SLOTS), BINS + SLOTS, BINS + SLOTS + 1
-OUTPUTS = BLANK + 1
+OFFSETS = (0.0, 1.5, 4.0)  # the widths from focus at which a camera's typical readings are given
+# The moves weighed: to these quantiles of the posterior, then to just below and just above the anchor.
+QUANTILES = np.array([0.01, 0.04, 0.1, 0.17, 0.25, 0.33, 0.42, 0.5, 0.58, 0.67, 0.75, 0.83, 0.9, 0.96, 0.99])
+MOVES = len(QUANTILES) + 2
+FAILURE = 16  # ending on a soft frame is as bad as this many moves
+# The outputs, after the bins' logits: each slot's odds of being sharp, each move's cost in all, the log distance from
+# focus within which a frame is sharp, and the odds that the window is blank.
+SHARP, COSTS = slice(BINS, BINS + SLOTS), slice(BINS + SLOTS, BINS + SLOTS + MOVES)
+REACH, BLANK, OUTPUTS = range(COSTS.stop, COSTS.stop + 3)
 
 
 class Evidence(NamedTuple):

@@ -15,7 +15,7 @@ Window = tuple[float, float, float, float]
 BANDS = 8
 SHARPNESS = BANDS  # its place in a reading
 _CENTRES = np.geomspace(1.3, 26, BANDS) / 64  # cycles a pixel. Far from focus, only the lowest still change.
-_TONE = 0.7  # Tiles are weighed as if brightness were raised to this, so that one highlight does not decide.
+_TONE = 0.6  # Tiles are weighed as if brightness were raised to this, so that one highlight does not decide.
 _BLACK = 1e-4  # the least brightness that is divided by
 _FLOOR = 1e-10  # far below the noise of any sensor
 
@@ -65,7 +65,8 @@ def window_weights(tiles: DefocusMap, window: Window) -> np.ndarray:
         return np.maximum(np.minimum(np.arange(count) + 1, high) - np.maximum(np.arange(count), low), 0)
 
     (x, y, w, h), (width, height), (rows, columns) = window, tiles.size, tiles.reason.shape
-    shares = np.outer(overlaps(y, h, height, rows), overlaps(x, w, width, columns)).ravel()
+    # Squared, since the less of a tile is inside, the likelier it is that its detail belongs to something else.
+    shares = np.outer(overlaps(y, h, height, rows), overlaps(x, w, width, columns)).ravel() ** 2
     return (shares / shares.sum()).astype(np.float32)
 
 

@@ -11,15 +11,13 @@ from rtdefocus.focus.belief import Belief, Clue
 from rtdefocus.focus.decision import State
 from rtdefocus.focus.drive import Drive
 from rtdefocus.focus.memory import Memory
-from rtdefocus.focus.network import Evidence
+from rtdefocus.focus.network import FAILURE, QUANTILES, Evidence
 from rtdefocus.focus.readings import SHARPNESS, View
 from rtdefocus.focus.scale import Scale
 
-CONFIDENCE = 0.9  # a frame this likely to be sharp ends the search ...
-_HASTE = 0.04  # ... and a little less will do for each move after the fourth
-_GOOD_ENOUGH = 0.3  # when nothing is left to try
 PATIENCE = 12  # moves
-_QUANTILES = np.linspace(0.005, 0.995, 64)  # of the posterior, which are the moves weighed
+_LIKELY = 0.25  # a last frame less likely than this to be sharp is a failure
+_PAST_THE_END = 0.7  # the chance at which an end stop takes the blame
 _ALIKE = 0.1  # readings that differ by less show no effect of the lens
 _GAIN_ERROR = 0.08  # of a motor since its profile was made
 _DARK = 0.004  # mean light
@@ -51,9 +49,9 @@ class Search:
         positions = np.array([view.position for view in self.views])
         readings = np.array([view.reading(self.weights) for view in self.views])
         limits = self.scale.travel(np.array(self.drive.reach))
-        belief = self._believe(positions, readings, limits)
+        alone, belief = self._believe(positions, readings, limits)
         unmoved = len(positions) > 2 and np.ptp(readings[:, 2:], axis=0).mean() < _ALIKE
-        step = self._spread_out(positions) if unmoved else self._choose(belief, positions, readings, limits)
+        step = self._spread_out(positions) if unmoved else self._choose(alone, belief, positions, readings, limits)
         if step.state == "focused":
             sharp = float(self.scale.travel(view.position))
             missed = None if self.hint is None else abs(float(self.scale.travel(self.hint)) - sharp)
@@ -62,7 +60,8 @@ class Search:
             self._moves += 1
         return step
 
-    def _believe(self, positions: np.ndarray, readings: np.ndarray, limits: np.ndarray) -> Belief:
+    def _believe(self, positions: np.ndarray, readings: np.ndarray, limits: np.ndarray) -> tuple[Belief, Belief]:
+        """The posterior from the frames' detail alone, and with every clue."""
         travel, memory, span = self.scale.travel, self.memory, limits[1] - limits[0]
         step = np.ptp(travel(positions[readings[:, SHARPNESS].argmax()] + np.array([-0.5, 0.5]) * self.drive.least))
         parts = travel(positions), readings, limits, step, memory.width, memory.typical
@@ -70,7 +69,7 @@ class Search:
         clues = [clue for view in self.views if (clue := self._signed_clue(view, belief.reach))]
         if self.hint is not None:
             clues.append(memory.hint(travel(self.hint), span))
-        return belief.given(clues, span)
+        return belief, belief.given(clues, span)
 
     def _signed_clue(self, view: View, reach: float) -> Clue | None:
         """What the profile makes of this frame alone."""
@@ -87,44 +86,42 @@ class Search:
         coverage = float(self.weights[answered].sum())
         return Clue(ends[:1], abs(ends[2] - ends[1]) / 2 + 1e-9, 0.02 + 0.9 * (1 - coverage) ** 4)
 
-    def _choose(self, belief: Belief, positions: np.ndarray, readings: np.ndarray, limits: np.ndarray) -> Step:
-        enough = CONFIDENCE - _HASTE * max(self._moves - 4, 0)
-        best = int(belief.sharp.argmax())
-        if belief.sharp[-1] >= enough:
-            return Step("focused")
+    def _choose(
+        self, alone: Belief, belief: Belief, positions: np.ndarray, readings: np.ndarray, limits: np.ndarray
+    ) -> Step:
+        """Ends here, goes back to a sharper frame, or looks further: whichever is expected to cost least."""
         if self.hint is not None and self.drive.is_at(self.hint) and len(positions) == 1 and belief.blank > 0.5:
             return self._fail()
-        if belief.sharp[best] >= enough and self._moves <= PATIENCE:
-            return Step("scanning", positions[best])
-        goal, promise = self._likeliest(belief.given(self.memory.habit, limits[1] - limits[0]), limits)
-        if promise > 0.02 and self._moves < PATIENCE:
+        goal, onward = self._cheapest_move(alone, belief, positions[readings[:, SHARPNESS].argmax()], limits)
+        endings = FAILURE * (1 - belief.sharp) + 1
+        endings[-1] -= 1 if self._moves <= PATIENCE else np.inf
+        best = int(endings.argmin())
+        if onward < endings[best] and self._moves < PATIENCE:
             return Step("scanning", goal)
-        if belief.sharp[-1] >= max(_GOOD_ENOUGH, 0.8 * belief.sharp[best]):
-            return Step("focused")
-        if belief.sharp[best] >= _GOOD_ENOUGH and self._moves <= PATIENCE:
-            return Step("scanning", positions[best])
-        beyond = belief.chance_below(limits[0]), 1 - belief.chance_below(limits[1])
+        margin = 1.5 * belief.reach
+        beyond = belief.chance_below(limits[0] - margin), 1 - belief.chance_below(limits[1] + margin)
         for name, end, chance in zip(("low", "high"), self.drive.reach, beyond):
-            if chance > 0.5 and belief.blank < 0.5:
+            if chance > _PAST_THE_END and belief.blank < 0.5:
                 return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
-        return self._fail()
+        if belief.sharp[best] < _LIKELY:
+            return self._fail()
+        return Step("focused") if best == len(positions) - 1 else Step("scanning", positions[best])
 
-    def _likeliest(self, belief: Belief, limits: np.ndarray) -> tuple[float, float]:
-        """The position likeliest to be sharp, among those that would show something new, and its score."""
-        goals = self.drive.nearest(self.scale.position(belief.quantile(_QUANTILES)))
-        places, half_step = self.scale.travel(goals), self.drive.tolerance * abs(self.scale.travel.slope)
-        radii = max(belief.reach, half_step) * np.array([[0.7], [1.3]])
-        # An end stop is the best that can be done for all that lies beyond it.
-        upper = np.where(places + radii > limits[1], 1, belief.chance_below(places + radii))
-        lower = np.where(places - radii < limits[0], 0, belief.chance_below(places - radii))
-        inward = np.minimum(places - limits[0], limits[1] - places) > half_step
-        upper, lower = (
-            np.where(inward, belief.chance_below(places + side * radii), end) for side, end in ((1, upper), (-1, lower))
-        )
-        apart = np.abs(places[:, None] - belief.positions).min(axis=1)
+    def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float, limits: np.ndarray) -> tuple[float, float]:
+        """The best position not yet seen, and the moves that finishing by way of it should take."""
+        travel, position = self.scale.travel, self.scale.position
+        guided = belief.given(self.memory.habit, limits[1] - limits[0])
+        beside = position(travel(anchor) + np.array([-1, 1]) * belief.reach)
+        beside = min(beside[0], anchor - self.drive.least), max(beside[1], anchor + self.drive.least)
+        goals = self.drive.nearest(np.concatenate([position(guided.quantile(QUANTILES)), beside]))
+        costs = belief.costs.copy()
+        if guided is not alone:
+            # The network's costs know nothing of clues. A move saves as far as they make it likelier to land sharp.
+            plain = np.concatenate([alone.quantile(QUANTILES), travel(goals[-2:])])
+            costs -= costs.min() * (guided.chance_near(travel(goals)) - alone.chance_near(plain))
         seen = np.abs(goals[:, None] - [view.position for view in self.views]).min(axis=1) < self.drive.tolerance
-        scores = (upper - lower).mean(axis=0) * -np.expm1(-((apart / belief.reach) ** 2)) * ~seen
-        return float(goals[scores.argmax()]), float(scores.max())
+        costs[seen] = np.inf
+        return float(goals[costs.argmin()]), max(costs.min(), 1 + 0.5 * belief.costs.min() / FAILURE)
 
     def _spread_out(self, positions: np.ndarray) -> Step:
         """Moves have not changed the picture. Either the window is blank, or the glass is not moving."""

@@ -29,6 +29,13 @@ def number(name: str, value: Any) -> float:
     return numbers(name, [value], 1)[0]
 
 
+def check_window(window: Any) -> Window:
+    x, y, w, h = numbers("the window (x, y, w, h)", window, 4)
+    if min(x, y) < 0 or min(w, h) <= 0 or max(x + w, y + h) > 1 + 1e-6:
+        raise InputError(f"the window {x, y, w, h} is empty or leaves the frame: give shares of it, from 0 to 1")
+    return x, y, w, h
+
+
 def _choose(name: str, value: str, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be {', '.join(choices[:-1])} or {choices[-1]}, not {value!r:.80}")
@@ -47,13 +54,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         low, high = limits = numbers("limits", self.limits, 2)
-        x, y, w, h = window = numbers("the window (x, y, w, h)", self.window, 4)
         object.__setattr__(self, "limits", limits)
-        object.__setattr__(self, "window", window)
+        object.__setattr__(self, "window", check_window(self.window))
         if not 0 < high - low < math.inf:
             raise InputError(f"limits must be the lowest position and then a higher one, not {low:g} and {high:g}")
-        if min(x, y) < 0 or min(w, h) <= 0 or max(x + w, y + h) > 1 + 1e-6:
-            raise InputError(f"the window {window} leaves the frame: x, y, w and h are shares of it, from 0 to 1")
         if not 0 <= number("step", self.step) <= high - low:
             raise InputError(f"step must be from 0 to the lens's travel, {high - low:g}, not {self.step:g}")
         if not 0 <= number("backlash", self.backlash) < high - low:
