@@ -15,7 +15,7 @@ TILES = (32, 64, 128)
 def ring_edges(tile: int, growth: float) -> tuple[float, ...]:
     """Rings up to the Nyquist frequency, in cycles a tile: one cycle wide, or `growth` of their radius if more."""
     edges = [0.5]
-    while edges[-1] < tile / 2 - 1.5:
+    while edges[-1] < tile / 2 - 0.5:
         edges.append(edges[-1] + max(round(growth * edges[-1]), 1))
     return (*edges[:-1], tile / 2 - 0.5)
 

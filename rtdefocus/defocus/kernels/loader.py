@@ -36,7 +36,7 @@ class Source:
 
     def __init__(self, array: Array, samples: int, corners: Sequence[tuple[Value, Value]], shrink: int) -> None:
         self.dtype, self.shrink, self.stride = array.dtype, shrink, array.strides[0]
-        self.bytes = array.reshape(1, dtype=np.uint8)
+        self.bytes = array.reshape(1, 1, dtype=np.uint8)
         self.row_bytes = samples * array.dtype.itemsize
         self.starts = simd.local([LANES], np.int64)
         for lane, (y, x) in enumerate(corners):
