@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtdefocus.core import pool
 from rtdefocus.core.progress import Progress
 from rtdefocus.defocus.decoder import Decoder
 from rtdefocus.defocus.spectrum import Spectrum
 from rtdefocus.defocus.tiles import TileMeter
-from rtdefocus.training.examples import Kind, Shot, Studio, foreign_steps
+from rtdefocus.training.studio import Kind, Shot, Studio, foreign_steps, in_parallel
 from rtdefocus.training.network import fit_network
 from rtdefocus.training.recipe import Recipe
 
@@ -20,6 +19,7 @@ _FAR_SHARE, _FAR_REACH = 0.12, 3.3  # of draws lie out of range, up to this many
 _COLOURLESS_SHARE, _FOREIGN_SHARE = 0.06, 0.1
 _HIDDEN = (64, 64)
 _STEPS = 12_000_000  # examples seen
+SCENES = 1200
 _SHARP_PX = 0.6  # a blur circle this small is lost in a pixel
 _SOFT_SHARP_PX = 2.5  # with no sign cue, one this small is lost in the scene's own softness
 
@@ -32,8 +32,14 @@ class Examples:
     kinds: np.ndarray
 
 
-def render_examples(
-    recipe: Recipe, studio: Studio, spectrum: Spectrum, patches: Sequence[np.ndarray], signed: bool, progress: Progress
+def train_network(
+    recipe: Recipe, studio: Studio, spectrum: Spectrum, patches: Sequence[np.ndarray], progress: Progress
+) -> Decoder:
+    return _fit(recipe, _render(recipe, studio, spectrum, patches, progress), studio.signed, progress)
+
+
+def _render(
+    recipe: Recipe, studio: Studio, spectrum: Spectrum, patches: Sequence[np.ndarray], progress: Progress
 ) -> Examples:
     rng, reach = np.random.default_rng([recipe.training.seed, 1]), recipe.training.range_d
     draws = max(round(_DRAWS * recipe.training.effort**0.5), 1)
@@ -41,29 +47,24 @@ def render_examples(
     spread = (np.arange(draws) + rng.random(draws)) / draws
     knees = np.array([-1, _FAR_SHARE - 1, 1 - _FAR_SHARE, 1]) / 2 + 0.5
     defocus = np.interp(spread, knees, np.multiply([-_FAR_REACH, -1, 1, _FAR_REACH], reach))
-    eye, colour = recipe.sensor.noise == "threshold", spectrum.planes > 1
-    odds = [_COLOURLESS_SHARE * (colour and not eye), _FOREIGN_SHARE * (signed and bool(foreign_steps(recipe)))]
-    kinds = rng.choice(len(Kind), (draws, count), p=[1 - sum(odds), *odds])
-    meter, features, seeds = TileMeter(spectrum), {}, rng.integers(2**62, size=draws)
-    order = rng.permutation(draws)  # far draws cost more, so each thread gets a mixture
+    colourless = _COLOURLESS_SHARE * (spectrum.planes > 1 and not recipe.sensor.is_eye)
+    foreign = _FOREIGN_SHARE * (recipe.training.unit == "D" and bool(foreign_steps(recipe)))
+    kinds = rng.choice(len(Kind), (draws, count), p=[1 - colourless - foreign, colourless, foreign])
+    meter = TileMeter(spectrum)
 
-    def render(start: int, stop: int) -> None:
-        for draw in order[start:stop]:
-            own = np.random.default_rng(seeds[draw])
-            transfer, parts = studio.transfer(defocus[draw], own), []
-            for kind in kinds[draw]:
-                patch = np.rot90(patches[own.integers(len(patches))], own.integers(4))[:: own.choice([-1, 1])]
-                parts.append(meter.features(studio.photograph(patch, transfer, Shot.varied(own, kind), own)))
-            features[draw] = np.concatenate(parts)
-            progress("Rendering examples", len(features) / draws)
+    def render(draw: int, rng: np.random.Generator) -> np.ndarray:
+        transfer, parts = studio.transfer(defocus[draw], rng), []
+        for kind in kinds[draw]:
+            patch = np.rot90(patches[rng.integers(len(patches))], rng.integers(4))[:: rng.choice([-1, 1])]
+            parts.append(meter.features(studio.photograph(patch, transfer, Shot.varied(rng, kind), rng)))
+        return np.concatenate(parts)
 
-    pool.share(render, draws, pool.cores())
-    stacked = np.concatenate([features[draw] for draw in range(draws)])
+    stacked = np.concatenate(in_parallel(render, draws, [recipe.training.seed, 1], "Rendering examples", progress))
     labels = np.repeat(np.arange(draws)[:, None] * len(Kind) + kinds, len(stacked) // kinds.size)
     return Examples(stacked, labels, defocus.repeat(len(Kind)), np.tile(list(Kind), draws))
 
 
-def fit_decoder(recipe: Recipe, examples: Examples, signed: bool, progress: Progress) -> Decoder:
+def _fit(recipe: Recipe, examples: Examples, signed: bool, progress: Progress) -> Decoder:
     reach, pixel = recipe.training.range_d, 1 / recipe.blur_per_dioptre
     step = reach / _LEVELS_A_SIDE
     levels = step * np.arange(-_LEVELS_A_SIDE * signed, _LEVELS_A_SIDE + 1)
@@ -96,10 +97,8 @@ def _targets(examples: Examples, levels: np.ndarray) -> np.ndarray:
     """For each label, a narrow bell over the levels; on both sides if the colours hold no sign."""
 
     def bell(defocus: np.ndarray) -> np.ndarray:
-        place = np.clip(defocus if levels[0] < 0 else np.abs(defocus), levels[0], levels[-1] + 1e9)
-        step = levels[1] - levels[0]
-        beyond = np.abs(defocus) > levels[-1]
-        place = np.where(beyond, np.sign(place) * (levels[-1] + 2 * step), place)
+        place, step = defocus if levels[0] < 0 else np.abs(defocus), levels[1] - levels[0]
+        place = np.where(np.abs(place) > levels[-1], np.sign(place) * (levels[-1] + 2 * step), place)
         weights = np.exp(-0.5 * np.minimum(((levels - place[:, None]) / (0.55 * step)) ** 2, 60))
         return weights / weights.sum(axis=1, keepdims=True)
 
