@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.measure import Row
 from rtdefocus import DefocusEstimator, Profile
 from rtdefocus.devices.simulated.imaging import Capture, render
-from rtdefocus.training.examples import textured
 from rtdefocus.training.scenery import find_photos, read_light
 from rtdefocus.training.scores import Answers
+from rtdefocus.training.studio import textured
 
 REACH = 2.5  # dioptres
 FOREIGN = {

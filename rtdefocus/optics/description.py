@@ -81,6 +81,10 @@ class Sensor(Section, frozen=True):
         if len(self.channels) != needed:
             raise ValueError(f"`mosaic` {self.mosaic} needs {needed} channels, not {len(self.channels)}")
 
+    @property
+    def is_eye(self) -> bool:
+        return self.noise == "threshold"
+
 
 class Processing(Section, frozen=True):
     """What the camera does to the sensor's values. A pair of numbers is a range, which training covers."""

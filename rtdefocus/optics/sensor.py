@@ -27,7 +27,7 @@ def capture(
     """
     if sensor.mosaic in BAYER_FORMATS:
         light = _sample_bayer(light, sensor.mosaic)
-    if sensor.noise == "photons" and noise:
+    if noise and not sensor.is_eye:
         variance = np.maximum(light, 0) / sensor.full_well_e + (sensor.read_noise_e / sensor.full_well_e) ** 2
         grain = np.empty(light.shape, np.float32)
         cv2.setRNGSeed(int(rng.integers(2**31)))  # this thread's generator, thrice as quick as NumPy's
@@ -45,7 +45,7 @@ def capture(
     if light.shape[2] == 2:
         light = light[..., [0, 0, 1]]
     if processing.output == "linear":
-        return Picture.of(light if sensor.noise == "threshold" else light.clip(0, 1))
+        return Picture.of(light.clip(0, 1))
     return Picture.of(_process(srgb.encode(light), processing, rng))
 
 

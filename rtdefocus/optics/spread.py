@@ -88,6 +88,18 @@ class Optics:
         ahead, behind = (np.abs(self.transfer(side * dioptres, self.field(dioptres))) for side in (1, -1))
         return bool(np.abs(ahead - behind).max() > 0.01)
 
+    def sharper_orientation(self, dioptres: float) -> float | None:
+        """The direction of the frequencies that this defocus passes better than its negative does, if there is one.
+
+        In degrees from x toward y.
+        """
+        field = self.field(dioptres)
+        ahead, behind = (np.abs(self.transfer(side * dioptres, field)).mean(axis=0) for side in (1, -1))
+        frequency = fft.rfftfreq(field) + 1j * fft.fftfreq(field)[:, None]
+        weight = np.where(frequency.real > 0, 2, 1) * (np.abs(frequency) < 0.45)
+        moment = np.sum(weight * (ahead - behind) * np.exp(2j * np.angle(frequency))) / np.sum(weight * ahead)
+        return math.degrees(np.angle(moment)) / 2 if abs(moment) > 0.01 else None
+
     def _best_focus(self) -> float:
         """The correction that gives the most volume under the first or the green channel's transfer function.
 
@@ -96,7 +108,7 @@ class Optics:
         field = self.field(1)
         frequency = np.hypot(fft.fftfreq(field)[:, None], fft.rfftfreq(field))
         threshold = light.detection_threshold(frequency / math.degrees(self.camera.pixel_radians))
-        weight = 1 / threshold if self.camera.sensor.noise == "threshold" else 1
+        weight = 1 / threshold if self.camera.sensor.is_eye else 1
 
         def loss(dioptres: float) -> float:
             return -float((np.abs(self.transfer(dioptres, field)[(len(self.spectra) - 1) // 2]) * weight).sum())

@@ -9,9 +9,9 @@ from rtdefocus.core.progress import Progress
 from rtdefocus.defocus.decoder import Decoder
 from rtdefocus.defocus.spectrum import Spectrum
 from rtdefocus.defocus.tiles import TileMeter
-from rtdefocus.training.studio import Kind, Shot, Studio, foreign_steps, in_parallel
 from rtdefocus.training.network import fit_network
 from rtdefocus.training.recipe import Recipe
+from rtdefocus.training.studio import Kind, Shot, Studio, foreign_steps, in_parallel
 
 _DRAWS, _PATCHES_A_DRAW = 1500, 16  # a draw is one defocus and one copy of the lens
 _LEVELS_A_SIDE = 60

@@ -20,6 +20,7 @@ class Training(Section, frozen=True):
     tile_px: Literal[32, 64, 128] = 64
     unit: Literal["D", "px"] = "D"  # the second is the blur circle's diameter
     effort: Annotated[float, Meta(ge=0.01, le=8)] = 1.0  # scales the number of examples, and the time
+    held_out: Annotated[float, Meta(gt=0, le=0.9)] = 0.25  # the share of photographs kept for the report
     seed: Annotated[int, Meta(ge=0)] = 0
     # For the paper's method:
     filters: Annotated[int, Meta(ge=1, le=16)] = 6
@@ -41,7 +42,8 @@ class Recipe(Camera, frozen=True, kw_only=True):
             )
 
 
-def read_recipe(path: str | Path) -> Recipe:
+def read_recipe(path: str | Path, **training: object) -> Recipe:
+    """Keywords replace those of the file's `[training]` table."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -50,11 +52,12 @@ def read_recipe(path: str | Path) -> Recipe:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 20} MB, so it is no camera description")
     try:
-        return msgspec.convert({"name": Path(path).stem} | msgspec.toml.decode(content.decode("utf-8-sig")), Recipe)
+        recipe = msgspec.convert({"name": Path(path).stem} | msgspec.toml.decode(content.decode("utf-8-sig")), Recipe)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from error
     except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"{path}: {str(error).replace('$.', '')}{_suggestion(str(error))}") from error
+    return msgspec.structs.replace(recipe, training=msgspec.structs.replace(recipe.training, **training))
 
 
 def _suggestion(message: str) -> str:

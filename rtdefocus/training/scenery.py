@@ -1,5 +1,6 @@
 """Sharp patches of scenes to train and score on."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,21 +26,24 @@ def find_photos(folder: str | Path) -> list[Path]:
     return paths
 
 
+def fingerprint(path: Path) -> str:
+    """Lets a profile tell the photographs that it was trained on, under any name."""
+    return hashlib.sha256(np.ascontiguousarray(read_image(path)).data).hexdigest()[:16]
+
+
 def read_light(path: Path) -> np.ndarray:
     """H×W×3 linear light. An 8-bit file is sRGB, and a deeper one is linear."""
-    try:
-        picture = Picture.of(read_image(path))
-    except InputError as error:
-        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
-    if min(picture.pixels.shape[:2]) < PATCH:
-        raise InputError(f"{path} is smaller than {PATCH}×{PATCH}: use larger scenes")
+    image = read_image(path)
+    if min(image.shape[:2]) < PATCH or image.dtype.kind == "i":
+        raise InputError(f"{path} is smaller than {PATCH}×{PATCH} or has signed samples: use other scenes")
+    picture = Picture.of(image)
     light = picture.pixels / np.float32(picture.white) if picture.is_linear else srgb.decode(picture.pixels)
     return np.nan_to_num(np.atleast_3d(light) * np.ones(3, np.float32)).clip(0, 1)
 
 
-def crop(light: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    top, left = (rng.integers(side - PATCH + 1) for side in light.shape[:2])
-    return light[top : top + PATCH, left : left + PATCH]
+def _crop(light: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+    top, left = (rng.integers(whole - side + 1) for whole in light.shape[:2])
+    return light[top : top + side, left : left + side]
 
 
 def plain_patches(photos: Sequence[Path], count: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -47,7 +51,7 @@ def plain_patches(photos: Sequence[Path], count: int, rng: np.random.Generator) 
     if not photos:
         return [_built_in(rng) for _ in range(count)]
     lights = zip(map(read_light, photos), _shares(len(photos), count))
-    return [crop(light, rng).astype(np.float16) for light, share in lights for _ in range(share)]
+    return [_crop(light, PATCH, rng).astype(np.float16) for light, share in lights for _ in range(share)]
 
 
 def varied_patches(photos: Sequence[Path], count: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -55,10 +59,7 @@ def varied_patches(photos: Sequence[Path], count: int, rng: np.random.Generator)
     patches = []
     for light, share in zip(map(read_light, photos), _shares(len(photos), round(_PHOTO_SHARE * count))):
         for _ in range(share):
-            scale = max(min(rng.uniform(0.5, 1.3), 1), PATCH / min(light.shape[:2]))
-            side = min(round(PATCH / scale), *light.shape[:2])
-            top, left = (rng.integers(whole - side + 1) for whole in light.shape[:2])
-            part = np.sqrt(light[top : top + side, left : left + side])
+            part = np.sqrt(_crop(light, min(round(PATCH / min(rng.uniform(0.5, 1.3), 1)), *light.shape[:2]), rng))
             method = rng.choice([cv2.INTER_AREA, cv2.INTER_CUBIC])
             patches.append(_recoloured(cv2.resize(part, (PATCH, PATCH), interpolation=method) ** 2, rng))
     return patches + [_built_in(rng) for _ in range(count - len(patches))]

@@ -29,6 +29,12 @@ class Answers(NamedTuple):
     def where(self, chosen: np.ndarray) -> "Answers":
         return Answers(*(values[chosen] for values in self))
 
+    def sigma_gain(self) -> float:
+        """The factor on sigma that puts 96% of answers within two sigma: a little over a Gaussian's share."""
+        answered = self.where(np.isfinite(self.estimate) & (self.sigma > 0))
+        ratios = np.abs(answered.estimate - answered.truth) / answered.sigma
+        return float(np.quantile(ratios, 0.96) / 2) if ratios.size >= 100 else 1.0
+
     def score(self, clear: float = 0.25) -> dict[str, float]:
         """Signs count from `clear` out of focus. Confidently wrong is off by twice that, and by 3 sigma."""
         answered = np.isfinite(self.estimate)

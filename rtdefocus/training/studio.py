@@ -68,7 +68,9 @@ class Studio:
         np.add.at(wrapped, (slice(None), places[:, None], places), kernels)
         return fft.rfft2(wrapped)
 
-    def view(self, patch: np.ndarray, transfer: np.ndarray, tile: int, rng: np.random.Generator) -> tuple[Picture, np.ndarray]:
+    def view(
+        self, patch: np.ndarray, transfer: np.ndarray, tile: int, rng: np.random.Generator
+    ) -> tuple[Picture, np.ndarray]:
         """The middle of a patch in good light, clear of the seam, and which of its tiles count in a score."""
         middle = np.s_[tile // 2 : -tile // 2, tile // 2 : -tile // 2]
         picture = self.photograph(patch, transfer, Shot(), rng)
