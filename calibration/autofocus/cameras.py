@@ -14,7 +14,7 @@ from rtdefocus.scenes.textures import fractal_noise, texture
 SIDE = 256  # of a picture: four scenes of four tiles each
 BLURS = 1.5 * np.sinh(np.linspace(0, 5, 20))  # the blur circle's diameter, in pixels
 _KINDS = {"texture": 0.57, "text": 0.06, "grain": 0.14, "specks": 0.11, "lights": 0.05, "grid": 0.05, "wall": 0.02}
-_RADII = np.linspace(0, 0.71, 512)
+_RADII = np.linspace(0, 0.71, 320)
 _RADIUS = np.rint(np.hypot(*np.meshgrid(*2 * [np.arange(SIDE) / (2 * SIDE)])) / _RADII[1]).astype(int)
 
 
@@ -57,9 +57,10 @@ def lens(rng):
     softness = log_uniform(rng, 0.2, 1.2 if rng.random() < 0.85 else 3)
     apodised, flare = rng.uniform(0, 1) * (rng.random() < 0.7), rng.uniform(0, 0.3)
     still = np.exp(-2 * (np.pi * softness * _RADII) ** 2) * (1 - flare + flare * np.exp(-30 * _RADII))
+    diffraction = hopkins(_RADII / cutoff, 0)
     for blur in BLURS:
         disc = hopkins(_RADII / cutoff, blur * cutoff / 8)
-        bell = hopkins(_RADII / cutoff, 0) * np.exp(-2 * (np.pi * blur / 4 * _RADII) ** 2)
+        bell = diffraction * np.exp(-2 * (np.pi * blur / 4 * _RADII) ** 2)
         yield (still * (disc + apodised * (bell - disc))).astype(np.float32)
 
 

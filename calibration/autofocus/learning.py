@@ -7,8 +7,9 @@ import numpy as np
 from calibration.autofocus.searches import FRAMES, Searches
 from rtdefocus.focus import network
 from rtdefocus.focus.network import BINS, BLANK, COSTS, EDGES, FAILURE, QUANTILES, REACH, SHARP, sigmoid
+from rtdefocus.training.network import Adam
 
-BATCH = 512
+BATCH = 1024
 _POOL = 1 << 14  # searches played between spells of learning
 _MOVE_PLACES = np.r_[np.arange(len(QUANTILES)), -9, 99].astype(np.float32)
 _CENTRES = ((EDGES[1:] + EDGES[:-1]) / 2).astype(np.float32)
@@ -76,30 +77,26 @@ def slopes(outputs, answers):
     return slope, -np.mean(np.log((chances * label).sum(axis=1) + 1e-9) * (1 - blank))
 
 
-def learn(rng, windows, hidden, steps, layers=None, rate=2e-3):
+def learn(rng, windows, hidden, steps, layers=None, rate=3e-3):
     sizes = network.encode(Searches(rng, windows, 1).evidence([0]))[0].shape[1], *hidden, network.OUTPUTS
     if layers is None:
         layers = [rng.standard_normal((a + 1, b), np.float32) * (1 / a) ** 0.5 for a, b in pairwise(sizes)]
         layers[-1] *= 0.1
         layers[-1][-1, COSTS] = 1
-    means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
-    step = 0
-    while step < steps:
+    optimiser = Adam(layers)
+    while optimiser.steps < steps:
         inputs, answers = play(rng, windows, layers)
         losses = []
         for start in range(0, len(inputs) - BATCH, BATCH):
             values = network.forward(layers, inputs[start : start + BATCH])
             slope, loss = slopes(values[-1], answers[start : start + BATCH])
             losses.append(loss)
-            step += 1
-            pace = rate * min(step / 200, 1, max(1.6 * (1 - step / steps), 0.005))
-            for index in reversed(range(len(layers))):
-                layer, mean, square = layers[index], means[index], squares[index]
-                gradient = np.vstack([values[index].T @ slope, slope.sum(axis=0)])
-                if index:
-                    slope = slope @ layer[:-1].T * (values[index] > 0)
-                mean += 0.1 * (gradient - mean)
-                square += max(0.01, 1 / step) * (gradient**2 - square)
-                layer -= pace * (mean / (np.sqrt(square) + 1e-4) + 0.03 * layer)
-        print(f"step {step}: loss {np.mean(losses):.3f}, cost {np.nanmean(answers[:, 4]):.2f}", flush=True)
+            gradients = []
+            for layer, value in zip(layers[::-1], values[-2::-1]):
+                gradients.append(np.vstack([value.T @ slope, slope.sum(axis=0)]))
+                if layer is not layers[0]:
+                    slope = slope @ layer[:-1].T * (value > 0)
+            pace = min(optimiser.steps / 200, 1, max(1.3 * (1 - optimiser.steps / steps), 0.003))
+            optimiser.step(gradients[::-1], rate * pace, decay=0.03)
+        print(f"step {optimiser.steps}: loss {np.mean(losses):.3f}, cost {np.nanmean(answers[:, 4]):.2f}", flush=True)
     return layers

@@ -31,15 +31,18 @@ class Searches:
         uneven += (along > start) * (along < start + length) * (rng.normal(0.2, 0.6, count) * sometimes(0.4))[:, None]
         speed = np.exp(uneven * np.where(calibrated, 0.35, 1)[:, None])
         # A voice coil stands still until its force beats its spring, and then jumps.
-        dead = (rng.uniform(0, 0.25, count) * (sometimes(0.3) & ~calibrated))[:, None]
+        dead = (rng.uniform(0, 0.25, count) * (sometimes(0.4) & ~calibrated))[:, None]
         jump = np.exp(-np.maximum(along - dead, 0) / 0.06) * (dead > 0) * rng.exponential(1, (count, 1))
         speed *= np.where(along < dead, 1e-3, 1 + jump)
-        speed = np.where(sometimes(0.5)[:, None], speed[:, ::-1], speed)
+        mirrored = sometimes(0.5)
+        speed = np.where(mirrored[:, None], speed[:, ::-1], speed)
         self.knots = np.pad(speed.cumsum(axis=1) * (self.widths / speed.sum(axis=1))[:, None], ((0, 0), (1, 0)))
         self.step = np.minimum(log_uniform(rng, 0.1, 1.1, count) / self.widths, 0.1) * sometimes(0.7)
         self.step = np.where(self.step > 0, 1 / np.rint(1 / np.maximum(self.step, 1e-9)), 0)
-        beyond = 0.5 + rng.choice([-1, 1], count) * rng.uniform(0.5, 0.9, count)
-        self.subject = self.widths * np.where(sometimes(0.94), rng.uniform(-0.01, 1.01, count), beyond)
+        # Subjects lie anywhere, many of them near infinity, where such a coil starts, and a few out of reach.
+        place = np.where(sometimes(0.8), rng.uniform(-0.01, 1.01, count), rng.uniform(0, 3, count) / self.widths)
+        place = np.where(sometimes(0.95), place, 0.5 + rng.choice([-1, 1], count) * rng.uniform(0.5, 0.9, count))
+        self.subject = self.widths * np.where(mirrored, 1 - place, place)
         # The frames: a wandering lens, a shaking hand, content that slides through the window, and noise.
         self.wander = log_uniform(rng, 0.02, 0.15, count) * sometimes(0.3)
         self.shake = log_uniform(rng, 0.01, 0.1, count) * sometimes(0.25)

@@ -52,7 +52,7 @@ def _batch(rng, table, widths, camera):
     weight = rng.dirichlet(np.ones(_PARTS), count)
     weight[sometimes(0.15)] = np.eye(_PARTS)[0]
     depth = rng.normal(0, log_uniform(rng, 0.04, 1.0, (count, 1)), (count, _PARTS))
-    elsewhere = sometimes(0.25, 1) & sometimes(0.4, _PARTS) & (np.arange(_PARTS) > 0)
+    elsewhere = sometimes(0.35, 1) & sometimes(0.4, _PARTS) & (np.arange(_PARTS) > 0)
     depth += elsewhere * log_uniform(rng, 1, 12, (count, 1)) * rng.choice([-1, 1], (count, 1))
     apart = np.sinh(NODES) - depth[..., None]
     # Aberrations make one side of focus blur faster than the other.
@@ -70,7 +70,7 @@ def _batch(rng, table, widths, camera):
 
     # A calibration sees other tiles, often of another scene.
     others = np.argsort(rng.random((count, 16)) + np.isnan(widths[camera]), axis=1)[:, :4]
-    others = np.where(sometimes(0.3, 1), 4 * scene + rng.integers(0, 4, (count, 4)), others)
+    others = np.where(sometimes(0.25, 1), 4 * scene + rng.integers(0, 4, (count, 4)), others)
     error = rng.normal(0.03, 0.12, count)
     offsets = np.hypot(np.outer(np.exp(error), OFFSETS), rng.uniform(0, 0.4, (count, 1)))
     seen = look_up(others, (offsets * width[:, None])[:, None])
@@ -78,7 +78,7 @@ def _batch(rng, table, widths, camera):
     # More cameras and scenes than were rendered: each band is made stronger or weaker.
     camera_bands = _smooth_gains(rng, count, 0.25)
     readings += camera_bands + _smooth_gains(rng, count, 0.2)
-    typical += camera_bands + _smooth_gains(rng, count, 0.15)
+    typical += camera_bands + _smooth_gains(rng, count, 0.2)
 
     zone = np.sinh(np.column_stack([np.nan_to_num(crossing(sharpness, 0.93, NODES, s), nan=4.5 * s) for s in (-1, 1)]))
     # Of two separate peaks either will do, and the controller's policy picks. They teach little.

@@ -5,9 +5,12 @@ and ends when a frame is. `drive` turns its goals into commands that the motor c
 watches for a lasting change. In every mode `signs` fills in the map's signs from the positions seen.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from rtdefocus.core.maps import DefocusMap
 from rtdefocus.defocus.profile import Profile
@@ -19,9 +22,11 @@ from rtdefocus.focus.readings import View, Window, window_weights
 from rtdefocus.focus.scale import Scale
 from rtdefocus.focus.search import Search, Step
 from rtdefocus.focus.settings import CENTRE, Near, Settings, number
+from rtdefocus.focus.signs import Signs
 
 STUCK = "the motor does not move: check its power and cable, and that nothing else holds it"
 DISTURBED = "something else moved the lens"
+OUTSIDE = "the stage stands outside its stated travel: move it inside, or widen the limits"
 
 
 class Autofocus:
@@ -53,6 +58,7 @@ class Autofocus:
         self._drive = Drive(Settings(limits, step or 0.0, window, mode, policy, backlash, max_step, near))
         self._scale = Scale(profile, dioptres, near)
         self._memory = Memory(profile.curve, self._scale)
+        self._signs = Signs(self._scale, float(profile.decoder.levels[-1]))
         self._signed = profile.signed
         self._state: State = "idle"
         self._reason = ""
@@ -60,9 +66,11 @@ class Autofocus:
         self._paused = False
         self._hint = None if hint is None else number("hint", hint)
         self._grid: object = None
+        self._weights: np.ndarray | None = None
         self._search: Search | None = None
         self._errand: Step | None = None  # a move that needs no search: a manual one, or parking
         self._hold: Hold | None = None
+        self._foci: list[float] = []  # where the subject being followed was last found, and before that
         if mode != "manual" and max_step is None:
             self.trigger(hint)
 
@@ -94,7 +102,7 @@ class Autofocus:
             self._hint = None if hint is None else number("hint", hint)
         if self.mode == "manual":
             self._set(mode="auto")
-        self._paused = False
+        self._paused, self._foci = False, []
         self._begin("")
         return self._searches
 
@@ -131,7 +139,8 @@ class Autofocus:
         self._set(**{name: value for name, value in changes.items() if value is not None})
         if self._drive.settings == before:
             return
-        self._grid = self._search = None
+        self._weights = self._search = None
+        self._foci = []
         if self.mode == "continuous":
             self._hint = None
             self._begin("")
@@ -140,59 +149,87 @@ class Autofocus:
 
     def update(self, tiles: DefocusMap, position: float | None) -> Decision:
         """`position` is where the lens stood for that frame. A frame taken while it moved, with None, is ignored."""
-        drive, target = self._drive, None
-        if position is not None:
-            event = drive.observe(number("position", position))
-            if self._grid != (grid := (tiles.size, tiles.tile, tiles.reason.shape)):
-                self._grid, self._weights = grid, window_weights(tiles, self.window)
-                self._search = self._hold = None
+        drive, signs, target = self._drive, self._signs, None
+        if position is None:
+            if self._errand and self._errand.state == "idle" and drive.is_lost and not self._paused:
+                target = self._run_errand(self._errand, math.inf)
+        else:
+            event = drive.observe(position := number("position", position))
+            grid = tiles.size, tiles.tile, tiles.reason.shape
+            if grid != self._grid or event == "disturbed":
+                self._grid, self._search = grid, None
+                self._weights = self._hold = None
+                signs.forget()
             view = View(tiles, drive.glass, self._signed)
+            signs.watch(view, drive.tolerance)
             self._notice(event)
             target = None if self._paused else self._act(view, position)
-        state, counters = self._state, (self._searches, drive.moves)
-        return Decision(state, target, tiles, self.mode, self._reason, drive.pending, *counters, 1.0)
+        tiles = signs.fill(tiles, None if position is None else drive.glass)
+        counters = self._searches, drive.moves
+        return Decision(self._state, target, tiles, self.mode, self._reason, drive.pending, *counters, signs.gain)
 
     def _notice(self, event: Event) -> None:
         if event == "stuck":
             self._end("failed", STUCK)
-        elif event == "disturbed" and self.mode == "continuous":
-            self._hint = self._hold and self._focus
+        elif event != "disturbed":
+            return
+        elif self.mode == "continuous":
+            self._hint = self._foci[-1] if self._foci else None
             self._begin(DISTURBED)
-        elif event == "disturbed" and self._drive.settings.max_step is None and self._state == "scanning":
-            self._search, self._errand, self._reason = None, None, DISTURBED
-        elif event == "disturbed":  # a stage must not fight the hand that turns its knob
+        elif self._state == "scanning" and not self._drive.is_stage:
+            self._end("scanning", DISTURBED)
+        else:  # a stage must not fight the hand that turns its knob
             self._end("failed" if self._state == "scanning" else "idle", DISTURBED)
 
     def _act(self, view: View, position: float) -> float | None:
+        if self._weights is None:
+            self._weights = window_weights(view.tiles, self.window)
         if self._state != "scanning" and self.mode == "continuous":
-            self._watch(view)
+            self._watch(view, self._weights)
         if self._state == "scanning" and self._errand is None:
-            if self._search is None:
-                self._search = Search(self._drive, self._scale, self._memory, self._weights, self._hint)
-            step = self._search.step(view)
+            step = self._step(view, self._weights) if self._drive.is_inside else self._come_inside(position)
             if step.state == "scanning" and step.goal is not None:
                 return self._drive.go(step.goal)
-            stage = self._drive.settings.max_step is not None
-            self._errand = step._replace(goal=self._search.start) if stage and step.state == "failed" else step
+            self._errand = step
         if self._errand is None:
             return None
-        state, goal, reason = self._errand
-        manual = state == "idle"
-        if goal is not None and abs((position if manual else view.position) - goal) > self._drive.tolerance:
-            target = self._drive.go(goal, exact=manual)
-            if self._drive.is_one_move(goal):
-                self._errand = self._errand._replace(goal=None)
+        errand, search = self._errand, self._search
+        if (target := self._run_errand(errand, position if errand.state == "idle" else view.position)) is not None:
             return target
-        self._end(state, reason)
-        self._focus = view.position
-        self._hold = Hold(view, self._weights, state == "focused")
+        self._end(errand.state, errand.reason)
+        if errand.state == "focused" and search:
+            self._foci = [*self._foci[-1:], view.position]
+            self._hold = Hold(view, search.weights, sharp=True)
+        elif search and self._drive.is_at(search.first.position):  # a change during the search counts too
+            self._hold = Hold(search.first, self._weights, sharp=False)
         return None
 
-    def _watch(self, view: View) -> None:
+    def _step(self, view: View, weights: np.ndarray) -> Step:
+        if self._search is None:
+            self._search = Search(self._drive, self._scale, self._memory, self._signs, weights, view, self._hint)
+        step = self._search.step(view)
+        goes_back = self._drive.is_stage and step.state == "failed"
+        return step._replace(goal=self._search.first.position) if goes_back else step
+
+    def _come_inside(self, position: float) -> Step:
+        return Step("failed", None, OUTSIDE) if self._drive.is_stage else Step("scanning", self._drive.nearest(position))
+
+    def _run_errand(self, errand: Step, here: float) -> float | None:
+        """The next command, or None once the lens is there or as near as it gets."""
+        if errand.goal is None or abs(here - errand.goal) <= self._drive.tolerance:
+            return None
+        if self._drive.is_one_move(errand.goal):
+            self._errand = errand._replace(goal=None)
+        return self._drive.go(errand.goal, exact=errand.state == "idle")
+
+    def _watch(self, view: View, weights: np.ndarray) -> None:
         if self._hold is None:
-            self._hold = Hold(view, self._weights, self._state == "focused")
+            self._hold = Hold(view, weights, self._state == "focused")
         elif self._hold.has_lapsed(view):
-            self._hint = None
+            if not self._hold.is_same_subject(view):
+                self._foci = []
+            # A subject that has come nearer is likely to keep coming.
+            self._hint = 2 * self._foci[1] - self._foci[0] if len(self._foci) == 2 else None
             self._begin("the scene changed")
 
     def _begin(self, reason: str) -> None:

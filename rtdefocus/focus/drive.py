@@ -38,6 +38,19 @@ class Drive:
         low, high = self.settings.limits
         return max(self.least / 2, _JITTER * (high - low))
 
+    @property
+    def is_stage(self) -> bool:
+        return self.settings.max_step is not None
+
+    @property
+    def is_inside(self) -> bool:
+        return self.settings.limits[0] - self.tolerance <= self._position <= self.settings.limits[1] + self.tolerance
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether it has never said where it stands, and may be moved all the same."""
+        return math.isnan(self._position) and not self.is_stage
+
     def nearest(self, goals: Any) -> Any:
         """The closest that the motor's steps and end stops allow."""
         if step := self.settings.step:
@@ -71,7 +84,8 @@ class Drive:
         return abs(self.glass - goal) < self.tolerance
 
     def is_one_move(self, goal: float) -> bool:
-        return abs(goal - self.glass) <= (self.settings.max_step or math.inf)
+        longest = self.settings.max_step
+        return longest is None or abs(goal - self.glass) <= longest - self.settings.backlash - self.settings.step
 
     def go(self, goal: float, exact: bool = False) -> float:
         """The next command on the way to `goal`. An `exact` goal is the motor's position, and not the glass's."""

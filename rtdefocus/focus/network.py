@@ -103,7 +103,7 @@ def forward(layers: Sequence[np.ndarray], inputs: np.ndarray) -> list[np.ndarray
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -30))
     return odds / odds.sum(axis=-1, keepdims=True)
 
 

@@ -5,6 +5,7 @@ It does not change with exposure.
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ SHARPNESS = BANDS  # its place in a reading
 _CENTRES = np.geomspace(1.3, 26, BANDS) / 64  # cycles a pixel. Far from focus, only the lowest still change.
 _TONE = 0.6  # Tiles are weighed as if brightness were raised to this, so that one highlight does not decide.
 _BLACK = 1e-4  # the least brightness that is divided by
+_FAINT = -11.0  # a reading of about 0.5% contrast
+_NOISE_SLOPE = -1.5  # white noise reads 3.4 less in the third band than in the seventh; scenes read more
 _FLOOR = 1e-10  # far below the noise of any sensor
 
 
@@ -51,6 +54,14 @@ class Detail:
         """The reading of a region. Its weights, one a tile, sum to 1. Several regions may be stacked."""
         return np.log(weights @ self.power / (weights @ self.tone)[..., None] ** 2 + np.float32(_FLOOR))
 
+    def contrast(self) -> np.ndarray:
+        """Each tile's power at a scale coarse enough to survive moderate blur."""
+        return self.power[:, 2] + np.float32(_FLOOR)
+
+    def levels(self) -> np.ndarray:
+        """Each tile's mean log power in the middle bands, which falls steadily from focus to far beyond it."""
+        return np.log(self.power[:, 2:7] + np.float32(_FLOOR)) @ np.full(5, 0.2, np.float32) - 2 * np.log(self.tone)
+
     def readings(self) -> np.ndarray:
         """Each tile's own reading."""
         return np.log(self.power / self.tone[:, None] ** 2 + np.float32(_FLOOR))
@@ -70,6 +81,16 @@ def window_weights(tiles: DefocusMap, window: Window) -> np.ndarray:
     return (shares / shares.sum()).astype(np.float32)
 
 
+def weighted_quantile(values: np.ndarray, weights: np.ndarray, shares: Any) -> Any:
+    """One of `values` for each share, leaving out NaN; NaN if none has any weight."""
+    known = np.flatnonzero(np.isfinite(values) & (weights > 0))
+    if not known.size:
+        return np.full(np.shape(shares), np.nan)
+    order = known[np.argsort(values[known])]
+    running = np.cumsum(weights[order])
+    return values[order[np.searchsorted(running, np.multiply(shares, running[-1]))]]
+
+
 class View:
     """A frame taken with the glass at a known position."""
 
@@ -78,3 +99,8 @@ class View:
 
     def reading(self, weights: np.ndarray) -> np.ndarray:
         return self.detail.reading(weights)
+
+    def is_blank(self, weights: np.ndarray) -> bool:
+        """Whether there is nothing but noise and shading, even at coarse scales."""
+        reading = self.reading(weights)
+        return bool(reading[2] < max(_FAINT, reading[6] + _NOISE_SLOPE))

@@ -1,5 +1,6 @@
 """What a lens's positions mean: how far the glass travels between them, and where it focuses. Units change only here."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from rtdefocus.core.errors import InputError
 from rtdefocus.defocus.profile import Profile
 from rtdefocus.focus.settings import Near, numbers
+
+_WIDTH_PIXELS = 1.6  # the blur circle at which a sharp camera's gradient energy falls to 70%
 
 
 class Ruler:
@@ -43,6 +46,9 @@ class Scale:
         elif profile.unit == "position":
             self._levels = Ruler(curve.positions, curve.travel * curve.width) if curve else self.travel
         self._positions = self._levels.inverse() if self._levels else None
+        self.optical_width = math.nan  # of the sharpness peak, in travel, where the profile knows the optics
+        if profile.blur_per_unit and self._levels and not curve:
+            self.optical_width = _WIDTH_PIXELS / profile.blur_per_unit / abs(self._levels.slope)
         self.sign = float(np.sign(self._levels.slope)) if self._levels else 1.0  # of defocus above the sharp position
 
     @property
@@ -54,6 +60,12 @@ class Scale:
         if self._levels is None or self._positions is None:
             return position - defocus
         return self._positions(self._levels(position) - defocus)
+
+    def metres(self, positions: np.ndarray) -> np.ndarray:
+        """The distance at which each position focuses. It is infinite at infinity and beyond."""
+        assert self.dioptres is not None
+        with np.errstate(divide="ignore"):
+            return (1 / np.maximum(self.dioptres(positions), 0)).astype(np.float32)
 
     def position_for(self, metres: float) -> float:
         if self.dioptres is None:

@@ -1,7 +1,7 @@
 """One search: the frames so far, what they imply, and the next move."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,19 @@ from rtdefocus.focus.decision import State
 from rtdefocus.focus.drive import Drive
 from rtdefocus.focus.memory import Memory
 from rtdefocus.focus.network import FAILURE, QUANTILES, Evidence
-from rtdefocus.focus.readings import SHARPNESS, View
+from rtdefocus.focus.readings import SHARPNESS, View, weighted_quantile
 from rtdefocus.focus.scale import Scale
+from rtdefocus.focus.signs import Signs
+from rtdefocus.focus.subjects import choose_subject
 
 PATIENCE = 12  # moves
+CAUTION = 1.0
 _LIKELY = 0.25  # a last frame less likely than this to be sharp is a failure
 _PAST_THE_END = 0.7  # the chance at which an end stop takes the blame
 _ALIKE = 0.1  # readings that differ by less show no effect of the lens
 _GAIN_ERROR = 0.08  # of a motor since its profile was made
 _DARK = 0.004  # mean light
+_SUBJECTS = 2  # times that a search may turn to another depth in its window
 
 
 class Step(NamedTuple):
@@ -36,81 +40,87 @@ class Search:
     drive: Drive
     scale: Scale
     memory: Memory
-    weights: np.ndarray  # each tile's share of the window
+    signs: Signs
+    window: np.ndarray  # each tile's share of it
+    first: View
     hint: float | None
 
     def __post_init__(self) -> None:
-        self.start = self.drive.glass
-        self.views: list[View] = []
-        self._moves = 0
+        self.weights = self.window  # the subject's tiles
+        self._views: list[View] = []
+        self._limits = self.scale.travel(np.array(self.drive.reach))
+        self._moves = self._subjects = 0
 
     def step(self, view: View) -> Step:
-        self.views = [*(old for old in self.views if abs(old.position - view.position) >= self.drive.tolerance), view]
-        positions = np.array([view.position for view in self.views])
-        readings = np.array([view.reading(self.weights) for view in self.views])
-        limits = self.scale.travel(np.array(self.drive.reach))
-        alone, belief = self._believe(positions, readings, limits)
-        unmoved = len(positions) > 2 and np.ptp(readings[:, 2:], axis=0).mean() < _ALIKE
-        step = self._spread_out(positions) if unmoved else self._choose(alone, belief, positions, readings, limits)
+        tolerance = self.drive.tolerance
+        self._views = [*(old for old in self._views if abs(old.position - view.position) >= tolerance), view]
+        if view.signed and view is self.first:
+            self._turn_to_subject(view, self.scale.optical_width)
+        step = self._decide()
         if step.state == "focused":
-            sharp = float(self.scale.travel(view.position))
-            missed = None if self.hint is None else abs(float(self.scale.travel(self.hint)) - sharp)
-            self.memory.learn(2 * belief.reach, readings[-1], missed)
+            self._learn(view)
+            if self._turn_to_subject(view, self.memory.width):
+                step = self._decide()
         if step.goal is not None and self.drive.is_one_move(step.goal):
             self._moves += 1
         return step
 
-    def _believe(self, positions: np.ndarray, readings: np.ndarray, limits: np.ndarray) -> tuple[Belief, Belief]:
-        """The posterior from the frames' detail alone, and with every clue."""
-        travel, memory, span = self.scale.travel, self.memory, limits[1] - limits[0]
-        step = np.ptp(travel(positions[readings[:, SHARPNESS].argmax()] + np.array([-0.5, 0.5]) * self.drive.least))
-        parts = travel(positions), readings, limits, step, memory.width, memory.typical
-        belief = Belief.from_frames(Evidence(*(np.asarray(part)[None] for part in parts)))
-        clues = [clue for view in self.views if (clue := self._signed_clue(view, belief.reach))]
+    def _learn(self, view: View) -> None:
+        missed = None if self.hint is None else abs(self.scale.travel(self.hint) - self.scale.travel(view.position))
+        self.memory.learn(self._width, view.reading(self.weights), missed)
+        self.signs.learn(self._views, self.weights)
+
+    def _turn_to_subject(self, view: View, width: float) -> bool:
+        """Narrows the search to one depth if the window holds several. True if the lens is not at that one."""
+        if self._subjects == _SUBJECTS or np.isnan(width):
+            return False
+        travel, here = self.scale.travel, view.position
+        nearness = (travel(here + self.signs.offsets(view)) - travel(here)) * self.scale.nearward / width
+        contrast = np.max([each.detail.contrast() for each in self._views], axis=0)
+        weights = choose_subject(self.window, nearness, contrast, self.drive.settings.policy)
+        if weights is None:
+            return False
+        self._subjects += 1
+        self.weights = weights
+        return bool(abs(weighted_quantile(nearness, weights, 0.5)) > 1)
+
+    def _decide(self) -> Step:
+        positions = np.array([view.position for view in self._views])
+        readings = np.array([view.reading(self.weights) for view in self._views])
+        if len(positions) > 2 and np.ptp(readings[:, 2:], axis=0).mean() < _ALIKE:
+            return self._spread_out(positions)
+        anchor, travel, memory = positions[readings[:, SHARPNESS].argmax()], self.scale.travel, self.memory
+        step = np.ptp(travel(anchor + np.array([-0.5, 0.5]) * self.drive.least))
+        evidence = travel(positions), readings, self._limits, step, memory.width, memory.typical
+        alone = belief = Belief.from_frames(Evidence(*(np.asarray(part)[None] for part in evidence)))
+        clues = [clue for view in self._views if (clue := self._signed_clue(view))]
+        if clues and self.scale.optical_width > 0:
+            belief = replace(belief, reach=0.4 * self.scale.optical_width)
         if self.hint is not None:
-            clues.append(memory.hint(travel(self.hint), span))
-        return belief, belief.given(clues, span)
+            clues.append(memory.hint(travel(self.hint), np.ptp(self._limits)))
+        belief = belief.given(clues, np.ptp(self._limits))
+        self._width = belief.reach / 0.4
+        return self._choose(belief, *self._cheapest_move(alone, belief, anchor))
 
-    def _signed_clue(self, view: View, reach: float) -> Clue | None:
+    def _signed_clue(self, view: View) -> Clue | None:
         """What the profile makes of this frame alone."""
-        defocus, sigma = view.tiles.defocus.ravel(), view.tiles.sigma.ravel()
-        answered = np.flatnonzero(np.isfinite(defocus) & (self.weights > 0))
-        if not (view.signed and self.scale.reads_defocus and answered.size):
+        if not (view.signed and self.scale.reads_defocus):
             return None
-        weights = self.weights[answered] * view.detail.power[answered, SHARPNESS]
-        order = np.argsort(defocus[answered])
-        shares = np.cumsum(weights[order]) / weights.sum()
-        low, middle, high = defocus[answered][order[np.searchsorted(shares, (0.25, 0.5, 0.75))]]
-        error = math.hypot(np.median(sigma[answered]), _GAIN_ERROR * middle, min(high - middle, middle - low))
+        defocus, weights = view.tiles.defocus.ravel(), self.weights * view.detail.contrast()
+        low, middle, high = weighted_quantile(defocus, weights, (0.25, 0.5, 0.75))
+        if np.isnan(middle):
+            return None
+        answered = np.isfinite(defocus)
+        sigma = np.average(view.tiles.sigma.ravel()[answered], weights=weights[answered])
+        error = math.hypot(sigma, _GAIN_ERROR * middle, min(high - middle, middle - low))
         ends = self.scale.travel(self.scale.sharp_position(view.position, middle + np.array([0, -error, error])))
-        coverage = float(self.weights[answered].sum())
-        return Clue(ends[:1], abs(ends[2] - ends[1]) / 2 + 1e-9, 0.02 + 0.9 * (1 - coverage) ** 4)
+        unanswered = 1 - weights[answered].sum() / weights.sum()
+        return Clue(ends[:1], abs(ends[2] - ends[1]) / 2 + 1e-9, 0.02 + 0.95 * unanswered**4)
 
-    def _choose(
-        self, alone: Belief, belief: Belief, positions: np.ndarray, readings: np.ndarray, limits: np.ndarray
-    ) -> Step:
-        """Ends here, goes back to a sharper frame, or looks further: whichever is expected to cost least."""
-        if self.hint is not None and self.drive.is_at(self.hint) and len(positions) == 1 and belief.blank > 0.5:
-            return self._fail()
-        goal, onward = self._cheapest_move(alone, belief, positions[readings[:, SHARPNESS].argmax()], limits)
-        endings = FAILURE * (1 - belief.sharp) + 1
-        endings[-1] -= 1 if self._moves <= PATIENCE else np.inf
-        best = int(endings.argmin())
-        if onward < endings[best] and self._moves < PATIENCE:
-            return Step("scanning", goal)
-        margin = 1.5 * belief.reach
-        beyond = belief.chance_below(limits[0] - margin), 1 - belief.chance_below(limits[1] + margin)
-        for name, end, chance in zip(("low", "high"), self.drive.reach, beyond):
-            if chance > _PAST_THE_END and belief.blank < 0.5:
-                return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
-        if belief.sharp[best] < _LIKELY:
-            return self._fail()
-        return Step("focused") if best == len(positions) - 1 else Step("scanning", positions[best])
-
-    def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float, limits: np.ndarray) -> tuple[float, float]:
+    def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float) -> tuple[float, float]:
         """The best position not yet seen, and the moves that finishing by way of it should take."""
         travel, position = self.scale.travel, self.scale.position
-        guided = belief.given(self.memory.habit, limits[1] - limits[0])
+        guided = belief.given(self.memory.habit, np.ptp(self._limits))
         beside = position(travel(anchor) + np.array([-1, 1]) * belief.reach)
         beside = min(beside[0], anchor - self.drive.least), max(beside[1], anchor + self.drive.least)
         goals = self.drive.nearest(np.concatenate([position(guided.quantile(QUANTILES)), beside]))
@@ -118,36 +128,50 @@ class Search:
         if guided is not alone:
             # The network's costs know nothing of clues. A move saves as far as they make it likelier to land sharp.
             plain = np.concatenate([alone.quantile(QUANTILES), travel(goals[-2:])])
-            costs -= costs.min() * (guided.chance_near(travel(goals)) - alone.chance_near(plain))
-        seen = np.abs(goals[:, None] - [view.position for view in self.views]).min(axis=1) < self.drive.tolerance
-        costs[seen] = np.inf
-        return float(goals[costs.argmin()]), max(costs.min(), 1 + 0.5 * belief.costs.min() / FAILURE)
+            costs -= (costs.min() - 1) * (guided.chance_near(travel(goals)) - alone.chance_near(plain))
+        costs[np.abs(goals[:, None] - [view.position for view in self._views]).min(axis=1) < self.drive.tolerance] = np.inf
+        return float(goals[costs.argmin()]), max(costs.min(), 1.2)
+
+    def _choose(self, belief: Belief, goal: float, onward: float) -> Step:
+        """Ends here, goes back to a sharper frame, or goes on to `goal`: whichever is expected to cost least."""
+        if len(self._views) == 1 and self.hint is not None and self.drive.is_at(self.hint) and self._is_blank():
+            return self._fail()
+        endings = CAUTION * FAILURE * (1 - belief.sharp) + 1
+        endings[-1] -= 1
+        best = int(endings.argmin()) if self._moves <= PATIENCE else -1
+        if onward < endings[best] and self._moves < PATIENCE:
+            return Step("scanning", goal)
+        low, high = self._limits + np.array([-1.5, 1.5]) * belief.reach
+        beyond = belief.chance_below(low), 1 - belief.chance_below(high)
+        for name, end, chance in zip(("low", "high"), self.drive.reach, beyond):
+            if chance > _PAST_THE_END and belief.blank < 0.5:
+                return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
+        if belief.sharp[best] < _LIKELY:
+            return self._fail()
+        return Step("focused") if self._views[best] is self._views[-1] else Step("scanning", self._views[best].position)
 
     def _spread_out(self, positions: np.ndarray) -> Step:
         """Moves have not changed the picture. Either the window is blank, or the glass is not moving."""
         low, high = self.drive.reach
+        if not self._is_blank() and np.ptp(positions) >= 0.5 * (high - low):
+            return Step("failed", None, "the motor does not move: the picture is the same at every position")
         goals = self.drive.nearest(np.linspace(low, high, 17))
         apart = np.abs(goals[:, None] - positions).min(axis=1)
-        if self._is_blank() or np.ptp(positions) < 0.6 * (high - low):
-            if apart.max() > max((high - low) / 10, self.drive.tolerance) and self._moves < PATIENCE:
-                return Step("scanning", float(goals[apart.argmax()]))
-            return self._fail()
-        return Step("failed", None, "the motor does not move: the picture is the same at every position")
-
-    def _share(self, view: View, *reasons: Reason) -> float:
-        return float(self.weights @ np.isin(view.tiles.reason.ravel(), reasons))
+        if apart.max() > max((high - low) / 10, self.drive.tolerance) and self._moves < PATIENCE:
+            return Step("scanning", float(goals[apart.argmax()]))
+        return self._fail()
 
     def _is_blank(self) -> bool:
-        return all(self._share(view, Reason.NO_TEXTURE, Reason.CLIPPED) > 0.8 for view in self.views)
+        return all(view.is_blank(self.weights) for view in self._views)
 
     def _fail(self) -> Step:
-        view = self.views[-1]
+        view = self._views[-1]
         if self.weights @ view.detail.brightness < _DARK:
             reason = "the window is too dark: add light or exposure, or take off the lens cap"
-        elif self._share(view, Reason.CLIPPED) > 0.5:
+        elif self.weights @ (view.tiles.reason.ravel() == Reason.CLIPPED) > 0.5:
             reason = "the window is blown out: shorten the exposure"
         elif self._is_blank():
             reason = "the window has no texture: aim it at something with detail"
         else:
             reason = "no position is clearly the sharpest: hold the camera and the scene still, or move the window"
-        return Step("failed", self.start, reason)
+        return Step("failed", self.first.position, reason)
