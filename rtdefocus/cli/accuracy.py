@@ -28,15 +28,13 @@ def print_report(report: dict[str, Any]) -> None:
                 *(size(round(row[key], 4)) for key in columns.values()),
                 *(share(row[key]) for key in shares.values()),
             ]
-            for name, row in [*rows, ("all", published), ("all, never refusing", {"answered": 1} | every)]
+            for name, row in [*rows, ("all", published), ("unfiltered", {"answered": 1} | every)]
         ),
     )
     reasons = [f"{name.replace('_', ' ')} {part:.1%}" for name, part in list(report["reasons"].items())[1:] if part]
-    click.echo(
-        "\nA tile with no answer counts as an infinite error. Tiles by reason: " + (", ".join(reasons) or "none")
-    )
-    click.echo(
-        f"Within 2 sigma: {share(published['within_2_sigma'])}. Confidently wrong: {share(published['confidently_wrong'])}."
-    )
+    click.echo("\nNo answer counts as an infinite error. Unfiltered is the posterior's mean on every tile.")
+    click.echo(f"Without an answer: {', '.join(reasons) or 'none'}.")
+    click.echo(f"Within 2 sigma: {share(published['within_2_sigma'])}.", nl=False)
+    click.echo(f" Confidently wrong: {share(published['confidently_wrong'])}.")
     if not report["gives_sign"]:
         click.echo("This camera cannot give the sign from one frame. Autofocus finds it by moving the lens.")
