@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from rtdefocus.depth.fast import HALF_PIXEL_SPAN, FastMatcher
-from rtdefocus.depth.field import Field, Maps, Penalties, Sweep
+from rtdefocus.depth.fast import FastMatcher, longest_baseline
+from rtdefocus.depth.field import Field, Maps, Penalties, Range, Sweep
 from rtdefocus.depth.kernels import LANES, ONE_LABEL, WORDS
 from rtdefocus.depth.kernels.warp import BLOCK, SHIFT_BITS, UNIT, project, unpack, warp_costs
 from rtdefocus.depth.layouts import spread
@@ -25,15 +25,17 @@ SMOOTHNESS = Penalties(2.8, 78, 13, 110, 0.4)
 FEWER_POWER = 0.5
 BEST_LIMIT, BEST_SMOOTHING = 75.0, 1.9
 BEST_TAPS = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4)])
-BEST_DOUBT = 0.5
+BEST_DOUBT = 0.0
+MATCHED_AREA = 21
+SOFTEN, OWN_SOFTEN, SOFTEN_LIMIT = 0.1, 0.05, 2.0
 
 
 class BestMatcher:
     @staticmethod
-    def choose(offsets: np.ndarray, present: Sequence[int], span: float) -> list[int]:
+    def choose(offsets: np.ndarray, present: Sequence[int], limits: Range) -> list[int]:
         """The quick matcher's views, and others spread over up to twice their reach."""
-        quick = FastMatcher.choose(offsets, present, span)
-        reach = max(2 * HALF_PIXEL_SPAN / span, 2 * np.abs(offsets[quick]).max())
+        quick = FastMatcher.choose(offsets, present, limits)
+        reach = 2 * max(longest_baseline(limits), np.abs(offsets[quick]).max())
         return spread(offsets, present, quick, reach, OTHERS + 1)
 
     def __init__(self, field: Field, offsets: np.ndarray, views: Sequence[int], low: float, high: float) -> None:
@@ -50,14 +52,17 @@ class BestMatcher:
         self._shifts = np.rint(-self._offsets[:, None] * sweep.disparities[:, None] * 2**SHIFT_BITS).astype(np.int64)
         pixels_a_label = np.hypot(*self._offsets.T) * sweep.spacing
         self._margins = np.rint(OCCLUSION_MARGIN / pixels_a_label.clip(1 / sweep.count)).clip(1).astype(np.int64)
-        self._rough = FastMatcher(field, offsets, FastMatcher.choose(offsets, views, high - low), low, high)
+        self._rough = FastMatcher(field, offsets, FastMatcher.choose(offsets, views, (low, high)), low, high)
 
     def match(self, views: Mapping[int, np.ndarray]) -> Maps:
         disparity, confidence = self._rough.match(views)
         pictures = [views[view] for view in self._views]
         photometry = measure(pictures, self._offsets, disparity)
         if len(pictures) > 2:
+            # Smoothing over many views can make noise look sure; where the quick pass matched nothing, it is not.
+            matched = np.minimum(0.4 + 2 * cv2.blur(confidence, (MATCHED_AREA, MATCHED_AREA)), 1)
             disparity, confidence = self._refine(pictures, disparity, photometry)
+            confidence *= matched
         disparity = polish(pictures, self._offsets, disparity, photometry, self._field.threads)
         return disparity.clip(*self._range), confidence
 
@@ -67,13 +72,14 @@ class BestMatcher:
         labels[:] = ((rough - sweep.first) * (ONE_LABEL / sweep.spacing)).clip(0, (sweep.count - 1) * ONE_LABEL)
 
         def prepare(_: int, view: int) -> None:
-            unpack(pictures[view], self._planes[view], tuple(gains[view]))
+            softening = SOFTEN if view else OWN_SOFTEN, SOFTEN_LIMIT * UNIT * texture_noise
+            unpack(pictures[view], self._planes[view], tuple(gains[view]), softening)
             project(field.labels, self._shifts[view], self._planes[view], field.width)
 
         field.each(prepare, len(pictures))
         blocks, tiles = self._runs(labels)
-        scales = TEXTURE_ERROR * texture_noise, COLOUR_ERROR * colour_noise, NEIGHBOUR_REACH * field.contrast
-        scales = tuple(UNIT * scale for scale in (*scales, ALIKE * colour_noise))
+        levels = TEXTURE_ERROR * texture_noise, COLOUR_ERROR * colour_noise, NEIGHBOUR_REACH * field.contrast
+        scales = tuple(UNIT * level for level in (*levels, ALIKE * colour_noise))
         fewer = OTHERS / (len(pictures) - 1)  # fewer views are noisier, so they need more smoothing
 
         def costs(volume: np.ndarray, table: np.ndarray, column: int) -> None:

@@ -1,46 +1,32 @@
 """Depth from a rig's views."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
-
-import cv2
 import numpy as np
 
 from rtdefocus.core.errors import InputError
 from rtdefocus.core.maps import DepthMap
 from rtdefocus.core.pool import check_threads
+from rtdefocus.depth.alignment import check_alignment
 from rtdefocus.depth.best import BestMatcher
 from rtdefocus.depth.fast import FastMatcher
-from rtdefocus.depth.field import Field
-from rtdefocus.depth.kernels import LANES
-from rtdefocus.depth.rectify import Rectifier, Views, check_views
+from rtdefocus.depth.focal_stack import FocalStackMatcher
+from rtdefocus.depth.plan import TRUSTED, Matcher, Plan, Range
+from rtdefocus.depth.rectify import Rectifier, Views, check_views, view_size
 from rtdefocus.depth.rig import Rig
+from rtdefocus.depth.survey import find_range
 
-QUALITIES = ("fast", "best")
+QUALITIES: dict[str, type[Matcher]] = {"fast": FastMatcher, "best": BestMatcher}
 METHODS = ("matching", "focal-stack")
-TRUSTED = 0.5  # the confidence below which metres are NaN
-Range = tuple[float, float]
-
-
-class Matcher(Protocol):
-    """One method, set up for a field, the cameras' offsets, the views that it chose, and a range of disparity."""
-
-    def __init__(self, field: Field, offsets: np.ndarray, views: Sequence[int], low: float, high: float) -> None: ...
-
-    @staticmethod
-    def choose(offsets: np.ndarray, present: Sequence[int], span: float) -> list[int]:
-        """The views that it wants, the reference first."""
-
-    def match(self, views: Mapping[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Disparity and confidence."""
+CHECKED_VIEWS, CHECKED_FRAMES = 8, 10  # the order is checked on the first frame that shows enough, among so many
 
 
 class DepthEstimator:
     """Turns one view from each camera of a rig into a `DepthMap`.
 
     The range to search is `disparity_range`, or `metres_range` with a calibrated rig. With neither, it is found from
-    the first views that show any texture, and kept. A `scale` below 1 trades detail for rate: the maps shrink, and
-    disparity stays in pixels of the full-size views. An estimator reuses its memory, so each thread needs its own.
+    the first views that show any texture, and kept. Unless `check` is off, the first views are also held against the
+    rig: a wrong order is refused, and an uncalibrated grid that proves skewed is corrected in `rig`. A `scale` below
+    1 trades detail for rate: the maps shrink, and disparity stays in pixels of the full-size views. An estimator
+    reuses its memory, so each thread needs its own.
     """
 
     def __init__(
@@ -53,6 +39,7 @@ class DepthEstimator:
         method: str = "matching",
         metres_range: Range | None = None,
         scale: float = 1.0,
+        check: bool = True,
     ) -> None:
         for name, value, choices in (("quality", quality, QUALITIES), ("method", method, METHODS)):
             if value not in choices:
@@ -61,82 +48,69 @@ class DepthEstimator:
             if disparity_range is not None:
                 raise InputError("the range is given twice: give it in disparity or in metres")
             near, far = _ordered(metres_range, "range in metres")
-            disparity_range = float(rig.disparity(far)), float(rig.disparity(near))
+            disparity_range = rig.disparity(far), rig.disparity(near)
         self.rig, self.threads = rig, check_threads(threads)
         self.disparity_range = None if disparity_range is None else _ordered(disparity_range, "disparity range")
-        self._kind: type[Matcher] = BestMatcher if quality == "best" else FastMatcher
+        if self.disparity_range and not np.isfinite(self.disparity_range).all():
+            raise InputError(f"the disparity range must be finite, not {disparity_range}")
+        self._kind = FocalStackMatcher if method == "focal-stack" else QUALITIES[quality]
         self._rectifier = Rectifier(rig, scale, threads)
-        self._plan: _Plan | None = None
+        self._checks_left = CHECKED_FRAMES * check
+        self._plans: dict[tuple, Plan] = {}  # the last one, by what it was made for
 
     @property
     def needed(self) -> tuple[int, ...]:
-        """The views that `estimate` reads while every camera is there. The others may be None."""
+        """The views that the next `estimate` reads if every camera is there. The others may be None."""
         everything = range(len(self.rig))
-        return tuple(sorted(self._choose(everything, self.disparity_range) if self.disparity_range else everything))
+        if self.disparity_range is None:
+            return tuple(everything)
+        return tuple(
+            sorted(self._kind.choose(self.rig.offsets * self._rectifier.scale, everything, self.disparity_range))
+        )
 
     def estimate(self, views: Views) -> DepthMap:
         """`views` has an H×W or H×W×3 RGB array for each camera, in the rig's order, or None where one is missing."""
         present = check_views(self.rig, views)
         if len(present) < 2:
             raise InputError("only the reference view is there: depth needs at least one more")
-        height, width = np.shape(views[self.rig.reference])[:2]
-        limits = self.disparity_range
-        key = height, width, present, limits
-        if self._plan is None or self._plan.key != key:
-            self._plan = None  # frees its memory before the next one asks for any
-            size = self._rectifier.size(width, height)
-            offsets = self.rig.offsets * (size[1] / height, size[0] / width)
-            self._plan = _Plan(key, self._kind, size, offsets, self._choose(present, limits), limits, self.threads)
-        prepared = self._rectifier.prepare(views, self._plan.views)
-        disparity, confidence = self._plan.run(prepared)
+        width, height = view_size(self.rig, views)
+        if self._checks_left:
+            self._check(views)
+        self.disparity_range = self.disparity_range or find_range(self.rig, views, present)
+        plan = self._plan(width, height, present, self.disparity_range or (0, 1))
+        prepared = self._rectifier.prepare(views, plan.views)
+        disparity, confidence = plan.run(prepared)
+        if self.disparity_range is None:
+            confidence[:] = 0
         picture = prepared[self.rig.reference]
         picture = (picture if picture.shape[2] == 3 else picture[..., 0]).copy()
         if self.rig.calibration is None:
             return DepthMap(disparity, confidence, picture=picture)
-        if (outside := self._rectifier.outside()) is not None:
-            confidence[outside] = 0
+        if self._rectifier.outside is not None:
+            confidence[self._rectifier.outside] = 0
         metres = self.rig.metres(disparity)
         metres[confidence < TRUSTED] = np.nan
         return DepthMap(disparity, confidence, metres, self._rectifier.shrunk(self.rig.calibration.pinhole), picture)
 
-    def _choose(self, present: Sequence[int], limits: Range) -> list[int]:
-        return self._kind.choose(self.rig.offsets, present, (limits[1] - limits[0]) * self._rectifier.scale)
+    def _check(self, views: Views) -> None:
+        alignment = check_alignment(self.rig, views, self.disparity_range, CHECKED_VIEWS)
+        if alignment.misordered:
+            raise InputError(alignment.problem)
+        if alignment.rig is not self.rig:
+            self.rig, self._rectifier = alignment.rig, Rectifier(alignment.rig, self._rectifier.scale, self.threads)
+            self._plans.clear()
+        self._checks_left = self._checks_left - 1 if np.isnan(alignment.error) else 0
 
-
-class _Plan:
-    """A matcher for one size of view, set of cameras and range, and the way that views must lie for its kernels."""
-
-    def __init__(
-        self,
-        key: object,
-        kind: type[Matcher],
-        size: tuple[int, int],
-        offsets: np.ndarray,
-        views: list[int],
-        limits: Range,
-        threads: int,
-    ) -> None:
-        self.key, self.views = key, views
-        tall, wide = np.abs(offsets[views]).max(axis=0)
-        self._turned = tall > 2 * wide  # a column of cameras is matched as a row
-        self._width, height = size[::-1] if self._turned else size
-        offsets = offsets[:, ::-1] if self._turned else offsets
-        self._matcher = kind(Field(height, max(self._width, LANES), threads), offsets, views, *limits)
-
-    def run(self, views: Mapping[int, np.ndarray]) -> list[np.ndarray]:
-        if self._turned or self._width < LANES:
-            views = {index: self._lay(view) for index, view in views.items()}
-        maps = [np.ascontiguousarray(each[:, : self._width]) for each in self._matcher.match(views)]
-        return [cv2.transpose(each) for each in maps] if self._turned else maps
-
-    def _lay(self, view: np.ndarray) -> np.ndarray:
-        view = cv2.transpose(view) if self._turned else view
-        view = np.atleast_3d(cv2.copyMakeBorder(view, 0, 0, 0, max(LANES - self._width, 0), cv2.BORDER_REPLICATE))
-        view.flags.writeable = False
-        return view
+    def _plan(self, width: int, height: int, present: list[int], limits: Range) -> Plan:
+        key = width, height, tuple(present), limits
+        if key not in self._plans:
+            self._plans.clear()  # frees its memory before the next one asks for any
+            size, offsets = self._rectifier.size(width, height), self._rectifier.offsets(width, height)
+            self._plans[key] = Plan(self._kind, size, offsets, present, limits, self.threads)
+        return self._plans[key]
 
 
 def _ordered(ends: Range, name: str) -> Range:
-    if np.shape(ends) != (2,) or not ends[0] < ends[1] or ("metres" not in name and not np.isfinite(ends).all()):
+    if np.shape(ends) != (2,) or not ends[0] < ends[1]:
         raise InputError(f"the {name} is two numbers with the lower first, not {ends}")
     return float(ends[0]), float(ends[1])

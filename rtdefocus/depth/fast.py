@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from rtdefocus.core.pool import share
-from rtdefocus.depth.field import Costs, CrossCheck, Field, Maps, Penalties, Sweep
+from rtdefocus.depth.field import Costs, CrossCheck, Field, Maps, Penalties, Range, Sweep
 from rtdefocus.depth.kernels import LANES
 from rtdefocus.depth.kernels.census import EDGE_RUN, FEATURES, HISTORY, census_costs, describe
 from rtdefocus.depth.layouts import cross, opposite_groups
@@ -26,6 +26,7 @@ TWO_GROUPS = Tuning(Penalties(5, 40, 30, 56, 0.35), 20, 70, 0.75)
 ONE_GROUP = Tuning(Penalties(11, 140, 30, 200, 0.3), 70, 90, 0.55)
 WIDE = Tuning(Penalties(5, 140, 20, 200, 0.3), 70, 90, 0.55)
 HALF_PIXEL_SPAN = 32  # pixels: a wider search takes whole-pixel planes, which are then both quicker and better
+LARGEST_SHIFT = 21  # pixels
 BRIGHTNESS_GAIN = 0.17
 SAME_EXPOSURE = 0.08  # a view's mean may differ by this share merely because it sees other things
 SMOOTHING = 1.5
@@ -35,11 +36,15 @@ _SPIRAL = 6 * np.sqrt((np.arange(12) + 0.5) / 12) * np.exp(1.9416j * (np.arange(
 TAPS = np.rint([(0, 0), *((side * at.imag, side * at.real) for at in _SPIRAL for side in (1, -1))]).astype(np.int64)
 
 
+def longest_baseline(limits: Range) -> float:
+    """One that keeps the search narrow and shifts small: a real rig's errors and its occlusions grow with them."""
+    return min(HALF_PIXEL_SPAN / (limits[1] - limits[0]), LARGEST_SHIFT / max(map(abs, limits)))
+
+
 class FastMatcher:
     @staticmethod
-    def choose(offsets: np.ndarray, present: Sequence[int], span: float) -> list[int]:
-        """Baselines are as long as keeps the search narrow."""
-        return cross(offsets, present, HALF_PIXEL_SPAN / span)
+    def choose(offsets: np.ndarray, present: Sequence[int], limits: Range) -> list[int]:
+        return cross(offsets, present, longest_baseline(limits))
 
     def __init__(self, field: Field, offsets: np.ndarray, views: Sequence[int], low: float, high: float) -> None:
         groups = opposite_groups(offsets, views)
@@ -71,7 +76,7 @@ class FastMatcher:
     def _lay_out(self, phases: np.ndarray) -> None:
         """Stacks the features of each view and phase, with blank room around them for every shift."""
         field, down, right = self.field, self.shifts[..., 0], self.shifts[..., 1]
-        places = {(self._reference, 0, 0): 0}
+        places: dict[tuple[int, ...], int] = {(self._reference, 0, 0): 0}
         keys = ((view, *phase) for label in phases.tolist() for view, phase in zip(self._others, label))
         slots = np.reshape([places.setdefault(key, len(places)) for key in keys], down.shape)
         above, before = int(np.abs(down).max()), -(-int(np.abs(right).max()) // LANES)

@@ -24,6 +24,7 @@ from rtdefocus.simd import aligned
 
 Costs = Callable[[np.ndarray, np.ndarray, int], None]  # fills a column of tiles, given the volume and its table
 Maps = tuple[np.ndarray, np.ndarray]  # disparity and confidence
+Range = tuple[float, float]
 LARGE = 1 << 26  # bytes: worth asking whether they are free
 CURE = "narrow the range, or lower the working scale"
 SHORTEST_RUN = 3  # pixels in a row that a cross-check must confirm

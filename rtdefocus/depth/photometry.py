@@ -52,14 +52,14 @@ def polish(
     pull, stiffness = np.zeros((2, *disparity.shape), np.float32)
     own = _grey(views[0], photometry.gains[0])
     slopes = [_detail(cv2.Sobel(own, -1, *order, ksize=1, scale=0.5)) for order in ((0, 1), (1, 0))]
-    y, x = np.indices(disparity.shape, np.float32)
+    y, x = np.mgrid[: disparity.shape[0], : disparity.shape[1]].astype(np.float32)
 
     def gather(start: int, stop: int) -> None:
         for top in range(start, stop, BAND):
             band = slice(max(top - 2, 0), min(top + BAND, stop) + 2)  # two rows more each way, for the two blurs
             rows = slice(top, min(top + BAND, stop))
             kept = slice(top - band.start, rows.stop - band.start)
-            for view, gains, (down, right) in list(zip(views, photometry.gains, offsets.tolist()))[1:]:
+            for view, (down, right) in zip(views[1:], offsets[1:].tolist()):
                 places = cv2.scaleAdd(disparity[band], -right, x[band]), cv2.scaleAdd(disparity[band], -down, y[band])
                 seen = cv2.remap(greys[id(view)], *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
                 error, slope = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -31,6 +32,12 @@ def check_views(rig: Rig, views: Views) -> list[int]:
     return list(shapes)
 
 
+def view_size(rig: Rig, views: Views) -> tuple[int, int]:
+    """The width and height of checked views."""
+    height, width = np.asarray(views[rig.reference]).shape[:2]
+    return width, height
+
+
 class Rectifier:
     """Prepares a rig's views. A `scale` below 1 shrinks them."""
 
@@ -42,6 +49,10 @@ class Rectifier:
 
     def size(self, width: int, height: int) -> tuple[int, int]:
         return max(round(width * self.scale), 1), max(round(height * self.scale), 1)
+
+    def offsets(self, width: int, height: int) -> np.ndarray:
+        """The cameras' offsets in working pixels for each unit of disparity."""
+        return self.rig.offsets * np.divide(self.size(width, height), (width, height))[::-1]
 
     def shrunk(self, pinhole: Pinhole) -> np.ndarray:
         """A camera matrix at the working resolution."""
@@ -64,6 +75,7 @@ class Rectifier:
         share(work, len(order), self.threads if self.scale < 1 or self._distorted or white != 255 else 1)
         return prepared
 
+    @cached_property
     def outside(self) -> np.ndarray | None:
         """Where the rectified reference view shows nothing that its camera saw."""
         if not self._distorted:
@@ -85,9 +97,7 @@ class Rectifier:
             view = cv2.resize(view, self.size(*view.shape[1::-1]), interpolation=cv2.INTER_AREA)
         if self._distorted:
             view = cv2.remap(view, *self._map(index), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        view = np.ascontiguousarray(view).reshape(*view.shape[:2], -1)
-        view.flags.writeable = False  # to numba a writable array is another type, which would compile again
-        return view
+        return frozen(view)
 
     def _map(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         if index not in self._maps:
@@ -103,6 +113,13 @@ class Rectifier:
                 cv2.CV_16SC2,
             )
         return self._maps[index]
+
+
+def frozen(view: np.ndarray) -> np.ndarray:
+    """A picture as the kernels take it. To numba a writable array is another type, which would compile again."""
+    view = np.ascontiguousarray(view).reshape(*view.shape[:2], -1)
+    view.flags.writeable = False
+    return view
 
 
 def _white(view: np.ndarray) -> float:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import DTypeLike
 
 from rtdefocus.core.errors import InputError
 from rtdefocus.core.memory import require_memory
@@ -26,7 +25,14 @@ def focal_stack(
     rig: Rig, views: Views, disparities: Sequence[float] | np.ndarray, aperture: float = 1.0, threads: int = 1
 ) -> np.ndarray:
     """`refocus` at each disparity: slices × H × W, and × 3 for colour."""
-    stack = average_views(_through(rig, views, aperture, threads), rig.offsets, disparities, np.uint8, threads)
+    if not np.isfinite(disparities).all():
+        raise InputError(f"cannot focus at a disparity of {disparities}: give finite numbers")
+    prepared = _through(rig, views, aperture, threads)
+    reference = prepared[rig.reference]
+    if len(disparities) > 1:
+        require_memory(len(disparities) * reference.size, f"a stack of {len(disparities)} slices", "use fewer")
+    stack = np.empty((len(disparities), *reference.shape), np.uint8)
+    average_views(prepared, rig.offsets, np.array(disparities, float), stack, threads)
     return stack if stack.shape[3] == 3 else stack[..., 0]
 
 
@@ -49,29 +55,18 @@ def all_in_focus(rig: Rig, views: Views, disparity: np.ndarray, aperture: float 
 
 
 def average_views(
-    views: Mapping[int, np.ndarray],
-    offsets: np.ndarray,
-    disparities: Sequence[float] | np.ndarray,
-    dtype: DTypeLike,
-    threads: int,
-) -> np.ndarray:
-    """Slices × H × W × channels from prepared views, among which is the reference."""
-    if not np.isfinite(disparities).all():
-        raise InputError(f"cannot focus at a disparity of {disparities}: give finite numbers")
+    views: Mapping[int, np.ndarray], offsets: np.ndarray, disparities: np.ndarray, stack: np.ndarray, threads: int
+) -> None:
+    """Fills slices × H × W × channels from prepared views, among which is the reference."""
     first = next(iter(views.values()))
-    if len(disparities) > 1:
-        size = len(disparities) * first.size * np.dtype(dtype).itemsize
-        require_memory(size, f"a stack of {len(disparities)} slices", "use fewer slices or smaller views")
-    stack = np.empty((len(disparities), *first.shape), dtype)
     places = np.array([view.ctypes.data for view in views.values()]) - first.ctypes.data
-    shifts = -np.reshape(disparities, (-1, 1, 1)) * offsets[list(views)]
+    shifts = -disparities[:, None, None] * offsets[list(views)]
     shifts = np.rint(STEPS * shifts.clip(-max(first.shape), max(first.shape))).astype(np.int64)
 
     def work(start: int, stop: int) -> None:
         shift_and_add(first, places, shifts, np.empty(first[0].size + WORDS, np.uint32), stack, start, stop)
 
     share(work, len(first), threads)
-    return stack
 
 
 def _through(rig: Rig, views: Views, aperture: float, threads: int) -> dict[int, np.ndarray]:

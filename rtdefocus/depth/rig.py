@@ -153,7 +153,7 @@ class Rig:
         scale, infinity = self._scale()
         if not np.all(np.greater(metres, 0)):
             raise InputError(f"a distance is more than 0 metres, not {metres}")
-        return scale / metres + infinity
+        return np.add(np.divide(scale, metres), infinity)
 
     def _scale(self) -> tuple[float, float]:
         if self.calibration is None:

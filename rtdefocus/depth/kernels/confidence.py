@@ -66,7 +66,7 @@ def rate(
             risk += 0.5 * _log_labels(nearest - farthest)  # at an edge,
             risk += 0.5 * _log_labels(label - behind)  # and most on its near side, which tends to spread
             risk += 0.7 * _log_labels(moved * (4 / AREA))  # where the median had work to do
-            blank = (FAINTEST * AREA) / (texture + 1)
-            odds = exp(risk) + blank * blank * blank
+            grain = texture / (FAINTEST * AREA)
+            odds = exp(risk) + 2 / (1 + grain * grain * grain * grain)  # a blank area is only a guess, if a fair one
             spare = (label < ONE_LABEL / 2) | (label > (count.astype(np.float32) - 1.5) * ONE_LABEL)
             target[y, x - LANES] = where(spare, 0, 1 / (1 + odds))

@@ -8,7 +8,6 @@ from rtdefocus.simd import (
     Array,
     Value,
     Variable,
-    average,
     highest,
     kernel,
     local,
@@ -16,7 +15,6 @@ from rtdefocus.simd import (
     maximum,
     minimum,
     subtract_saturating,
-    when,
     where,
 )
 

@@ -23,7 +23,6 @@ from rtdefocus.simd import (
     maximum,
     minimum,
     rint,
-    when,
     where,
 )
 

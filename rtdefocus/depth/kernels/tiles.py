@@ -1,9 +1,13 @@
 """The cost volume's layout. Each tile has a run of labels of its own, and a block of line × label × lane bytes."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from rtdefocus.depth.kernels import LANES
 from rtdefocus.simd import Array, Value
+
+Count = TypeVar("Count", np.ndarray, Value)
 
 
 def lay_out(first: np.ndarray, count: np.ndarray) -> np.ndarray:
@@ -13,7 +17,7 @@ def lay_out(first: np.ndarray, count: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.dstack([first, count, (ends - sizes).T]), np.int64)
 
 
-def tile_bytes(count: np.ndarray | Value) -> np.ndarray | Value:
+def tile_bytes(count: Count) -> Count:
     return (count | 1) * LANES**2  # an odd pitch spreads a label's lines over the cache's sets
 
 

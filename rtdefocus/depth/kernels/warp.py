@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from rtdefocus.depth.kernels import FRACTION_BITS, LANES, ONE_LABEL, WORDS
-from rtdefocus.depth.kernels.planes import RING, Colour, clamp, multiply_high, read_row, truncate, zeros
+from rtdefocus.depth.kernels.planes import RING, Colour, clamp, multiply_high, read_row, repeat_edges, truncate, zeros
 from rtdefocus.depth.kernels.tiles import Tile
 from rtdefocus.simd import Array, Value, Variable, constant, kernel, local, loop, maximum, minimum, shuffle, when, where
 
@@ -28,8 +28,14 @@ COST_GAIN = 0.32
 
 
 @kernel
-def unpack(image: Array, planes: Array, gains: tuple[Value, Value, Value]) -> None:
-    """An H × W × (1 or 3) picture into H × 4 planes, with each channel times its gain."""
+def unpack(image: Array, planes: Array, gains: tuple[Value, Value, Value], softening: tuple[Value, Value]) -> None:
+    """An H × W × (1 or 3) picture into H × 4 planes, with each channel times its gain.
+
+    Grey moves toward each of its four neighbours by a share of their difference, up to a limit: `softening` is both.
+    Interpolation smooths noise most between pixels, and would otherwise draw faint surfaces to such planes.
+    """
+    height, width = image.shape[:2]
+    share, limit = truncate(softening[0] * 65536, np.int16), truncate(minimum(softening[1], 4000), np.int16)
     factors = [(gain * UNIT * 256).astype(np.int32) for gain in gains]
 
     def convert(colour: Colour) -> list[Value]:
@@ -37,8 +43,16 @@ def unpack(image: Array, planes: Array, gains: tuple[Value, Value, Value]) -> No
         red, green, blue = (minimum(channel, 255 * UNIT).astype(np.int16) for channel in scaled)
         return [red + green + blue, red - green, blue - green]
 
-    for y in loop(0, image.shape[0]):
-        read_row(image, y, [planes.at(y, plane) for plane in (GREY, RED, BLUE)], convert)
+    for y in loop(0, height):
+        read_row(image, y, [planes.at(y, plane) for plane in (NEAREST, RED, BLUE)], convert)
+    for y in loop(0, height):
+        for x in loop(LANES, width + LANES, WORDS):
+            centre, *around = (
+                planes.load((clamp(y + dy, 0, height - 1), NEAREST, x + dx), WORDS) for dy, dx in [(0, 0), *RING[::2]]
+            )
+            pull = reduce(Value.__add__, (clamp(each - centre, -limit, limit) for each in around))
+            planes[y, GREY, x] = centre + multiply_high(pull, share)
+        repeat_edges(planes.at(y, GREY), width)
 
 
 def _nearest_pixel(shift: Value) -> Value:
