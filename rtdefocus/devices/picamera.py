@@ -26,7 +26,11 @@ _FAULTS = (RuntimeError, OSError, IndexError)  # older releases raise the last f
 
 def list_cameras() -> list[dict[str, Any]]:
     """Each has a `Model` and an `Id`. Its place in the list is its index."""
-    return _library().global_camera_info()
+    library = _library()
+    try:
+        return library.global_camera_info()
+    except _FAULTS as error:
+        raise DeviceError(f"libcamera cannot list its cameras: {error}") from error
 
 
 class PiCamera:
