@@ -30,9 +30,9 @@ class DefocusMap:
     tile: int  # pixels a side
     size: tuple[int, int]  # the frame's width and height
     # What autofocus compares across frames. Light is linear, and white is 1.
-    bands: np.ndarray  # rows × columns × rings: green power per Fourier bin; white noise reads its variance
+    bands: np.ndarray  # rows × columns × rings: luma power per Fourier bin; white noise reads its variance
     frequencies: np.ndarray  # each ring's mean frequency, in cycles a pixel
-    brightness: np.ndarray  # mean green
+    brightness: np.ndarray  # mean luma
     metres: np.ndarray | None = None  # distance, where the lens's dioptres are known
 
 

@@ -52,12 +52,13 @@ class DefocusEstimator:
             decode(features, summary, self._tables, answers, reasons, posteriors, start, stop, network=self._network)
 
         pool.share(work, padded // LANES, self.threads)
-        answers, summary = answers[:, :count].reshape(-1, rows, columns), summary[:, :count].reshape(-1, rows, columns)
+        defocus, magnitude, sigma, p_positive = answers[:, :count].reshape(-1, rows, columns)
+        summary = summary[:, :count].reshape(-1, rows, columns)
         tiles = DefocusMap(
-            defocus=answers[0],
-            magnitude=answers[1],
-            sigma=answers[2],
-            p_positive=answers[3],
+            defocus=defocus,
+            magnitude=magnitude,
+            sigma=sigma,
+            p_positive=p_positive,
             reason=reasons[:count].reshape(rows, columns),
             unit=profile.unit,
             tile=profile.tile,

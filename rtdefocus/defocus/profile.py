@@ -79,7 +79,7 @@ class Profile:
     def from_bytes(cls, content: bytes, label: str = "the profile") -> "Profile":
         try:
             with np.lib.npyio.NpzFile(io.BytesIO(content)) as archive:
-                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:  # type: ignore[union-attr]
+                if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
                     raise ValueError(f"it holds more than {MAX_BYTES >> 20} MB")
                 header = msgspec.json.decode(archive["header"].tobytes())
                 if header["version"] <= VERSION:

@@ -7,10 +7,12 @@ import msgspec
 from msgspec import Meta
 
 MAX_ZERNIKE_TERMS = 66  # ten radial orders
+_CONE_PEAKS_NM = {"L": 570, "M": 543, "S": 442}
 
 Nanometres = Annotated[float, Meta(ge=300, le=1700)]
 Dioptres = Annotated[float, Meta(ge=-100, le=100)]
 _Amount = Annotated[float, Meta(ge=0, le=5)]
+_Response = Annotated[float, Meta(ge=0, le=1e9)]
 _Quality = Annotated[float, Meta(ge=5, le=100)]
 # Not tuple[X, X]: msgspec 0.23 crashes on a union of that with a constrained number.
 _PAIR = Meta(min_length=2, max_length=2)
@@ -54,14 +56,18 @@ class Lens(Section, frozen=True):
 class Channel(Section, frozen=True):
     wavelength_nm: Nanometres | None = None
     bandwidth_nm: Annotated[float, Meta(ge=0, le=600)] = 0.0  # a Gaussian's full width at half height
-    sensitivity: tuple[tuple[Nanometres, Annotated[float, Meta(ge=0, le=1e9)]], ...] | Literal["L", "M", "S"] | None = (
-        None
-    )
+    sensitivity: tuple[tuple[Nanometres, _Response], ...] | Literal["L", "M", "S"] | None = None
 
     def __post_init__(self) -> None:
         self.require_one("wavelength_nm", "sensitivity")
         if isinstance(self.sensitivity, tuple) and not any(value for _, value in self.sensitivity):
             raise ValueError("`sensitivity` is zero at every wavelength")
+
+    @property
+    def peak_nm(self) -> float:
+        if isinstance(self.sensitivity, str):
+            return _CONE_PEAKS_NM[self.sensitivity]
+        return self.wavelength_nm or max(self.sensitivity or (), key=lambda row: row[1])[0]
 
 
 class Sensor(Section, frozen=True):
@@ -80,6 +86,9 @@ class Sensor(Section, frozen=True):
         needed = {"none": len(self.channels), "cones": 2}.get(self.mosaic, 3)
         if len(self.channels) != needed:
             raise ValueError(f"`mosaic` {self.mosaic} needs {needed} channels, not {len(self.channels)}")
+        peaks = [channel.peak_nm for channel in self.channels]
+        if peaks != sorted(peaks, reverse=True):
+            raise ValueError("`channels` must run from the longest wavelength to the shortest, as red, green, blue do")
 
     @property
     def is_eye(self) -> bool:
@@ -90,9 +99,7 @@ class Processing(Section, frozen=True):
     """What the camera does to the sensor's values. A pair of numbers is a range, which training covers."""
 
     output: Literal["srgb", "linear", "raw"] = "srgb"  # 8-bit sRGB, floats, or a Bayer mosaic in 16 bits
-    smoothing_px: _Amount | Annotated[tuple[_Amount, ...], _PAIR] = (
-        0.0  # a Gaussian's sigma: noise reduction or scaling
-    )
+    smoothing_px: _Amount | Annotated[tuple[_Amount, ...], _PAIR] = 0.0  # a Gaussian's sigma
     sharpening: _Amount | Annotated[tuple[_Amount, ...], _PAIR] = 0.0  # an unsharp mask's gain
     chroma: Literal["444", "422", "420"] = "444"  # as in RGB, YUYV and NV12
     jpeg_quality: _Quality | Annotated[tuple[_Quality, ...], _PAIR] | None = None

@@ -26,7 +26,7 @@ def weights(channel: Channel, illuminant: str) -> tuple[np.ndarray, np.ndarray]:
         nanometres = np.linspace(listed[0], listed[-1], int(np.ptp(listed) / _STEP_NM) + 1)
         response = np.interp(nanometres, listed, values)
     else:
-        response = 0.5 ** (2 * (nanometres - channel.wavelength_nm) / channel.bandwidth_nm) ** 2
+        response = 0.5 ** (2 * (nanometres - channel.peak_nm) / channel.bandwidth_nm) ** 2
     response *= np.interp(nanometres, known, daylight) if illuminant == "D65" else 1
     kept = response > _NEGLIGIBLE * response.max()
     return nanometres[kept], response[kept] / response[kept].sum()

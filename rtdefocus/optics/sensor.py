@@ -71,7 +71,7 @@ def _process(image: np.ndarray, processing: Processing, rng: np.random.Generator
     def draw(setting: float | tuple[float, ...] | None) -> float:
         if not setting or rng.random() < processing.unprocessed_share:
             return 0
-        return rng.uniform(*sorted(setting)) if isinstance(setting, tuple) else setting
+        return rng.uniform(min(setting), max(setting)) if isinstance(setting, tuple) else setting
 
     if sigma := draw(processing.smoothing_px):
         image = cv2.GaussianBlur(image, None, sigma)

@@ -4,7 +4,6 @@ Positive defocus means too much power: the lens is focused in front of the subje
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,11 +25,11 @@ def zernike(index: int, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return math.sqrt((order + 1) * (2 if frequency else 1)) * radial * around
 
 
-def series(coefficients: Sequence[float], x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def series(coefficients: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return sum((size * zernike(index, x, y) for index, size in enumerate(coefficients) if size), np.zeros_like(x))
 
 
-def rescaled(coefficients: Sequence[float], ratio: float) -> np.ndarray:
+def rescaled(coefficients: np.ndarray, ratio: float) -> np.ndarray:
     """The coefficients of the same wavefront over a pupil `ratio` times as wide."""
     x, y = np.mgrid[-1:1:41j, -1:1:41j]
     x, y = x[np.hypot(x, y) <= 1], y[np.hypot(x, y) <= 1]
@@ -59,4 +58,5 @@ def axial_colour(lens: Lens, nanometres: float) -> float:
     """The dioptres that this wavelength adds to the defocus."""
     if lens.axial_colour_d == "eye":  # Thibos and others, 1992
         return 0.63346 / (nanometres / 1000 - 0.2141) - 0.63346 / (_BEST_FOCUSED_NM / 1000 - 0.2141)
-    return float(np.interp(nanometres, *zip(*sorted(lens.axial_colour_d)))) if lens.axial_colour_d else 0.0
+    listed, dioptres = np.transpose(sorted(lens.axial_colour_d) or [(nanometres, 0.0)])
+    return float(np.interp(nanometres, listed, dioptres))

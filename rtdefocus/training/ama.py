@@ -34,14 +34,14 @@ def ama(
     `stimuli` is examples × dimensions, and `labels` has each example's class. `noise` is the standard deviation of a
     filter's response to one stimulus.
     """
-    stimuli, (_, classes, sizes) = (
-        np.asarray(stimuli, float),
-        np.unique(labels, return_inverse=True, return_counts=True),
-    )
+    stimuli = np.asarray(stimuli, float)
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if stimuli.ndim != 2 or classes.shape != stimuli.shape[:1] or not np.isfinite(stimuli).all():
         raise InputError("AMA needs finite stimuli, examples × dimensions, and one label for each example")
     if len(sizes) < 2 or sizes.min() < 2 or not 1 <= count <= stimuli.shape[1]:
         raise InputError("AMA needs two classes or more, two examples of each, and no more filters than dimensions")
+    if (stimuli == stimuli[0]).all():
+        raise InputError("AMA needs stimuli that differ")
     stimuli = stimuli - stimuli.mean(axis=0)
     variances, axes = np.linalg.eigh(stimuli.T @ stimuli / len(stimuli))
     noise = noise or _NOISE * float(variances.sum()) ** 0.5

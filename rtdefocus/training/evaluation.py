@@ -93,7 +93,7 @@ class Trial:
 
     def save(self, path: str | Path) -> None:
         decoder = self.profile.decoder
-        arrays = {
+        arrays: dict[str, Any] = {
             "spectra": self.features,
             "frequencies": self.profile.spectrum.frequencies,
             "centre": decoder.centre,
@@ -124,9 +124,8 @@ def evaluate(profile: Profile, photos: Sequence[Path] = (), progress: Progress =
     if photos and not unseen:
         raise InputError(f"profile {profile.name} was trained on all these photographs: score it on others")
     progress("Making scenes", 0)
-    patches = scenery.plain_patches(
-        unseen, _PATCHES, np.random.default_rng([0, 3])
-    )  # a stream that training never uses
+    rng = np.random.default_rng([0, 3])  # a stream that training never uses
+    patches = scenery.plain_patches(unseen, _PATCHES, rng)
     progress("Making scenes", 1)
     return try_out(profile, studio, patches, "Scoring", progress), len(unseen)
 
@@ -135,7 +134,7 @@ def try_out(profile: Profile, studio: Studio, patches: Sequence[np.ndarray], sta
     """Random defocus, off the training grid and clear of its ends."""
     estimator, tile = DefocusEstimator(profile), profile.tile
     dioptres = (profile.blur_per_unit or 1) / studio.camera.blur_per_dioptre
-    reach = float(profile.decoder.levels[-1]) * (8 / 9 if profile.decoder.activation == "quadratic" else 5 / 6)
+    reach = float(profile.decoder.levels[-1]) * (8 / 9 if studio.camera.sensor.is_eye else 5 / 6)
     draws = min(_DRAWS, len(patches))
     count = -(-_TILES_A_DRAW // (scenery.PATCH // tile - 1) ** 2)
 

@@ -55,7 +55,7 @@ def _render(
     def render(draw: int, rng: np.random.Generator) -> np.ndarray:
         transfer, parts = studio.transfer(defocus[draw], rng), []
         for kind in kinds[draw]:
-            patch = np.rot90(patches[rng.integers(len(patches))], rng.integers(4))[:: rng.choice([-1, 1])]
+            patch = np.rot90(patches[rng.choice(len(patches))], rng.choice(4))[:: rng.choice([-1, 1])]
             parts.append(meter.features(studio.photograph(patch, transfer, Shot.varied(rng, kind), rng)))
         return np.concatenate(parts)
 

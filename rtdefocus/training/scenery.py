@@ -92,7 +92,7 @@ def _built_in(rng: np.random.Generator) -> np.ndarray:
             )
     image += rng.uniform(0, 0.1) ** 2 * rng.standard_normal((PATCH, PATCH, rng.choice([1, 3])), np.float32)
     if rng.random() < 0.7:  # colour at a lower resolution
-        luma = (image @ np.float32([0.299, 0.587, 0.114]))[..., None]
+        luma = (image @ np.array([0.299, 0.587, 0.114], np.float32))[..., None]
         image = luma + cv2.GaussianBlur(image - luma, None, rng.uniform(0.4, 1.5))
     if rng.random() < 0.2:
         image = compress(cv2.convertScaleAbs(image.clip(0, 1), alpha=255), rng.uniform(80, 98)) / np.float32(255)

@@ -65,7 +65,7 @@ class Studio:
         kernels = self.optics.kernels(dioptres, rng)
         places = (np.arange(kernels.shape[1]) - kernels.shape[1] // 2) % PATCH
         wrapped = np.zeros((len(kernels), PATCH, PATCH), np.float32)
-        np.add.at(wrapped, (slice(None), places[:, None], places), kernels)
+        np.add.at(wrapped, np.ix_(np.arange(len(kernels)), places, places), kernels)
         return fft.rfft2(wrapped)
 
     def view(
@@ -101,7 +101,7 @@ class Studio:
             if step == "mosaic":
                 sensor = replace(sensor, mosaic=str(rng.choice(["RGGB", "GRBG"])))
             else:
-                changes[str(step)] = _FOREIGN_STEPS[step][rng.integers(len(_FOREIGN_STEPS[step]))]
+                changes[str(step)] = _FOREIGN_STEPS[step][rng.choice(len(_FOREIGN_STEPS[step]))]
         return sensor, replace(own, **changes)
 
 

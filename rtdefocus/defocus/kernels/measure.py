@@ -119,10 +119,10 @@ def _transform_columns(rows: Array, means: Sequence[Value], band_of: Array, reac
             def sample(y: int, source: Array = source, offset: Value = offset) -> Value:
                 return (source.load((y, 0), LANES) - offset) * taper[y] if y else _zeros()
 
-            for ky, real, imaginary in real_transform(sample, range(tile)):
-                if ky < tile // 2:
-                    column[ky, part, 0, 0] = real
-                    column[ky, part, 1, 0] = _zeros() if imaginary is None else imaginary
+            for k, real, imaginary in real_transform(sample, range(tile)):
+                if k < tile // 2:
+                    column[k, part, 0, 0] = real
+                    column[k, part, 1, 0] = _zeros() if imaginary is None else imaginary
         for ky in loop(0, reach[kx] + 1):
             # A bin stands for its mirrors across both axes, unless it lies on one.
             mirrors = (1 + (kx > 0).astype(np.float32)) * (1 + (ky > 0).astype(np.float32))
