@@ -5,14 +5,14 @@ import numpy as np
 from rtdefocus.core.errors import InputError
 from rtdefocus.core.maps import DepthMap
 from rtdefocus.core.pool import check_threads
-from rtdefocus.depth.alignment import check_alignment
+from rtdefocus.depth.alignment import Alignment, check_alignment
 from rtdefocus.depth.best import BestMatcher
 from rtdefocus.depth.fast import FastMatcher
 from rtdefocus.depth.focal_stack import FocalStackMatcher
 from rtdefocus.depth.plan import TRUSTED, Matcher, Plan, Range
 from rtdefocus.depth.rectify import Rectifier, Views, check_views, view_size
 from rtdefocus.depth.rig import Rig
-from rtdefocus.depth.survey import find_range
+from rtdefocus.depth.survey import search_range
 
 QUALITIES: dict[str, type[Matcher]] = {"fast": FastMatcher, "best": BestMatcher}
 METHODS = ("matching", "focal-stack")
@@ -55,6 +55,7 @@ class DepthEstimator:
             raise InputError(f"the disparity range must be finite, not {disparity_range}")
         self._kind = FocalStackMatcher if method == "focal-stack" else QUALITIES[quality]
         self._rectifier = Rectifier(rig, scale, threads)
+        self.alignment: Alignment | None = None  # what the last check found
         self._checks_left = CHECKED_FRAMES * check
         self._plans: dict[tuple, Plan] = {}  # the last one, by what it was made for
 
@@ -70,14 +71,8 @@ class DepthEstimator:
 
     def estimate(self, views: Views) -> DepthMap:
         """`views` has an H×W or H×W×3 RGB array for each camera, in the rig's order, or None where one is missing."""
-        present = check_views(self.rig, views)
-        if len(present) < 2:
-            raise InputError("only the reference view is there: depth needs at least one more")
-        width, height = view_size(self.rig, views)
-        if self._checks_left:
-            self._check(views)
-        self.disparity_range = self.disparity_range or find_range(self.rig, views, present)
-        plan = self._plan(width, height, present, self.disparity_range or (0, 1))
+        present = self.survey(views)
+        plan = self._plan(*view_size(self.rig, views), present, self.disparity_range or (0, 1))
         prepared = self._rectifier.prepare(views, plan.views)
         disparity, confidence = plan.run(prepared)
         if self.disparity_range is None:
@@ -92,8 +87,19 @@ class DepthEstimator:
         metres[confidence < TRUSTED] = np.nan
         return DepthMap(disparity, confidence, metres, self._rectifier.shrunk(self.rig.calibration.pinhole), picture)
 
+    def survey(self, views: Views, find_range: bool = True) -> list[int]:
+        """What `estimate` does first: checks the views, learns what is still unknown, and says which are there."""
+        present = check_views(self.rig, views)
+        if len(present) < 2:
+            raise InputError("only the reference view is there: depth needs at least one more")
+        if self._checks_left:
+            self._check(views)
+        if find_range and self.disparity_range is None:
+            self.disparity_range = search_range(self.rig, views, present)
+        return present
+
     def _check(self, views: Views) -> None:
-        alignment = check_alignment(self.rig, views, self.disparity_range, CHECKED_VIEWS)
+        self.alignment = alignment = check_alignment(self.rig, views, self.disparity_range, CHECKED_VIEWS)
         if alignment.misordered:
             raise InputError(alignment.problem)
         if alignment.rig is not self.rig:

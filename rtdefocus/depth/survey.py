@@ -36,7 +36,7 @@ def look(rig: Rig, views: Views, present: Sequence[int], limits: Range, side: in
     return Look(*plan.run(prepared), prepared, offsets)
 
 
-def find_range(rig: Rig, views: Views, present: Sequence[int]) -> Range | None:
+def search_range(rig: Rig, views: Views, present: Sequence[int]) -> Range | None:
     """What a very wide, coarse search finds, narrowed by a finer one. None if the views show too little."""
     nearest = np.abs(rig.offsets[cross(rig.offsets, present, 0)]).max()
     widest = WIDEST * max(view_size(rig, views)) / nearest
