@@ -37,16 +37,15 @@ class CameraPipeline(Pipeline[Frame]):
         super().__init__(name, self._module, settings.patience)
 
     def process(self, item: Frame, header: Header) -> None:
-        position = self._module.position(item)
-        tiles, scale, focus = self._lens.update(self._estimator.estimate(decode(item.picture)), position, header)
+        tiles, scale, focus = self._lens.update(self._estimator.estimate(decode(item.picture)), item, header)
         if isinstance(item, RecordedFrame) and item.scale and self._keeps_recorded_scale:
             tiles, scale = _scaled(tiles, item.scale), item.scale.scale
         arrays = tiles.defocus, tiles.magnitude, tiles.sigma, tiles.p_positive, tiles.reason
         layout = tiles.unit, scale, tiles.tile, tiles.size
-        self.publish_result(DefocusMessage(*header, *arrays, *layout, position, tiles.metres))
+        self.publish_result(DefocusMessage(*header, *arrays, *layout, focus.position, tiles.metres))
         self.publisher.publish(focus)
         self._lens.act()
-        self.publisher.publish(FrameMessage.of(header, item.picture, position))
+        self.publisher.publish(FrameMessage.of(header, item.picture, focus.position))
         self._seen = {"size": tiles.size, "format": item.picture.format, "unit": tiles.unit}
 
     def takes(self, command: Command) -> bool:

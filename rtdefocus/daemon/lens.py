@@ -1,10 +1,12 @@
 """Autofocus at work on a real lens, under clients' commands."""
 
 from collections import deque
+from contextlib import suppress
 
 import msgspec
 
-from rtdefocus.core.errors import InputError
+from rtdefocus.core.errors import DeviceError, InputError
+from rtdefocus.core.frames import Frame
 from rtdefocus.core.maps import DefocusMap
 from rtdefocus.daemon.config import FocusSettings
 from rtdefocus.daemon.pipeline import MAX_WAITING, activity
@@ -46,9 +48,11 @@ class LensLoop:
         module = self._module
         return module.lens is not None or (module.source.lens.device == "own" and not module.openings)
 
-    def update(self, tiles: DefocusMap, position: float | None, header: Header) -> Outcome:
+    def update(self, tiles: DefocusMap, frame: Frame, header: Header) -> Outcome:
         """Decides. `act` must follow, once the results are out."""
-        if (autofocus := self._controller()) is None:
+        autofocus = self._controller()  # first, since it may move a lens that has come back
+        position = self._module.position(frame)
+        if autofocus is None:
             idle = FocusMessage(*header, "idle", "manual", position, None, NO_LENS, 0, 0, self._window, None, "", False)
             return tiles, 1.0, idle
         decision = autofocus.update(tiles, position)
@@ -76,8 +80,7 @@ class LensLoop:
         self.status = LensStatus(self._module.limits, self._module.step, focus.position, focus.state, focus.mode)
         self._tell(focus)
         if self._target is not None:
-            activity.info("%s: moving the lens to %g", self._name, self._target)
-            self._module.move(self._target)
+            self._move(self._target)
         while self._waiting and self._waiting[0][0] <= focus.search and focus.state != "scanning":
             _, request = self._waiting.popleft()
             if focus.state == "focused":
@@ -144,6 +147,11 @@ class LensLoop:
             self._waiting.popleft()[1].fail(f"{MAX_WAITING} later calls are waiting for {self._name} to focus")
         return self._waiting.append((search, request))
 
+    def _move(self, target: float) -> None:
+        activity.info("%s: moving the lens to %g", self._name, target)
+        with suppress(DeviceError):  # the capture thread hears of it too, and opens the lens again
+            self._module.move(target)
+
     def _check_travel(self, *positions: float) -> None:
         low, high = self._module.limits
         for position in positions:
@@ -160,7 +168,7 @@ class LensLoop:
             autofocus.cancel()
         else:
             if self._resting is not None:
-                module.move(self._resting)
+                self._move(self._resting)
             if autofocus.mode == "continuous" and not autofocus.paused:
                 autofocus.trigger(self._resting)
         self._openings = module.openings

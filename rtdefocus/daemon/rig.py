@@ -14,6 +14,7 @@ from rtdefocus.core.errors import InputError
 from rtdefocus.core.frames import Picture
 from rtdefocus.daemon.config import RigSettings
 from rtdefocus.daemon.pipeline import Pipeline
+from rtdefocus.depth.alignment import check_alignment
 from rtdefocus.depth.estimator import DepthEstimator
 from rtdefocus.depth.refocus import refocus
 from rtdefocus.depth.rig import Rig
@@ -40,7 +41,7 @@ class RigPipeline(Pipeline[ViewSet]):
         self._size: tuple[int, int] | None = None
         self._alignment: float | None = None
         self._misalignment = ""
-        self._check_due = math.inf
+        self._check_due = 0.0
         super().__init__(name, self._array, sources[0].patience)
 
     def process(self, item: ViewSet, header: Header) -> None:
@@ -128,8 +129,6 @@ class RigPipeline(Pipeline[ViewSet]):
         self.publisher.publish(RefocusMessage(*header, picture, plane, self._aperture, metres))
 
     def _check_alignment(self, views: list[np.ndarray | None]) -> None:
-        from rtdefocus.depth.alignment import check_alignment
-
         self._check_due = math.inf if self._settings.views else time.monotonic() + ALIGNMENT_S
         alignment = check_alignment(self._estimator.rig, views)
         self._alignment = None if math.isnan(alignment.error) else round(float(alignment.error), 3)

@@ -48,12 +48,12 @@ def runtime_directories() -> list[Path]:
 def candidates() -> list[Endpoints]:
     """The first running daemon's endpoints or, with none running, all at which one may appear."""
     everywhere = [Endpoints.inside(directory) for directory in runtime_directories()]
-    return [place for place in everywhere if is_served(place.control)][:1] or everywhere
+    return next(([place] for place in everywhere if is_served(place.control)), everywhere)
 
 
 def find(publish: str | None = None, control: str | None = None) -> Endpoints:
     """The given endpoints, and for those not given a running daemon's."""
-    found = candidates()[0]
+    found = Endpoints(publish, control) if publish and control else candidates()[0]
     return Endpoints(publish or found.publish, control or found.control)
 
 

@@ -54,7 +54,7 @@ def command(file: str | None, check: bool, frames: int | None, quiet: bool, tabl
       rtdefocus run --views scene --grid 9x9 --disparity-range -1.7 1.6
       rtdefocus run -c rtdefocus.toml --check
     """
-    stopping = stop_on_signals()
+    stopping = (lambda: True) if check else stop_on_signals()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are small
     from rtdefocus.daemon import lifecycle
 
