@@ -18,7 +18,9 @@ PATIENCE_MS = 5000  # for a server to answer, and for each frame; OpenCV alone w
 FALLBACK_RATE = 30.0  # for a file that states none
 _UNDECODED = -1  # as CAP_PROP_FORMAT
 
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # its faults reach the user as our errors
+# Their faults reach the user as our errors, once, and not at each try of a server that is down.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 class StreamCamera:

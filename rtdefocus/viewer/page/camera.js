@@ -82,7 +82,7 @@ export async function update(newStatus, news) {
 
 function drawLegend() {
   const end = figure(tiles.range, tiles.range, 2) + tiles.unit;
-  const [low, high] = tiles.map.unit === "D" ? ["focused behind it", "focused in front of it"] : ["position too low", "position too high"];
+  const [low, high] = tiles.map.unit === "D" ? ["nearer", "farther"] : ["go higher", "go lower"];
   $("legend-low").textContent = `−${end} · ${low}`;
   $("legend-high").textContent = `${high} · +${end}`;
 }
@@ -108,7 +108,7 @@ function drawFocus(subject) {
   $("advice").textContent = subject ? advise(kind) : "Nothing to measure";
   $("advice").style.color = colour(kind ?? "dim");
   $("amount").textContent = subject ? tiles.text(subject, 3) + tiles.unit : "";
-  $("needle").hidden = !subject || subject.defocus === null;
+  $("needle").hidden = !subject || kind === "either";
   $("needle").style.left = `${50 + 50 * clamp(subject?.defocus / tiles.range, -1, 1)}%`;
 }
 

@@ -21,8 +21,8 @@ export class Tiles {
 
   /** "sharp", "low", "high" or "either": the names of their colours. */
   kind({ defocus, magnitude }) {
-    if (defocus === null) return "either";
-    return magnitude < SHARP_SHARE * this.range ? "sharp" : defocus < 0 ? "low" : "high";
+    if (magnitude < SHARP_SHARE * this.range) return "sharp";
+    return defocus === null ? "either" : defocus < 0 ? "low" : "high";
   }
 
   text({ defocus, magnitude }, figures = 2) {
@@ -49,11 +49,13 @@ export class Tiles {
     return 2 * signed.length > measured.length ? middle(signed, "defocus") : measured.length ? { ...middle(measured, "magnitude"), defocus: null } : null;
   }
 
+  /** Blurred tiles are dimmed and tinted, so that what is sharp stands out and stays in plain view. */
   draw(canvas) {
     const [pen, width, height] = blank(canvas);
-    const side = this.share[0] * width;
+    const side = this.share[0] * width, dark = colour("page");
     const colours = Object.fromEntries(["sharp", "low", "high", "either"].map((kind) => [kind, colour(kind)]));
-    pen.textAlign = "center";
+    Object.assign(pen, { textAlign: "center", fillStyle: dark, globalAlpha: 0.45 });
+    pen.fillRect(0, 0, width, height); // it stays where nothing is measured
     for (const tile of this.all.filter((tile) => tile.magnitude !== null)) {
       const [x, y, kind] = [(tile.column + 0.5) * side, (tile.row + 0.5) * this.share[1] * height, this.kind(tile)];
       const box = (fill, alpha, across, down, radius) => {
@@ -62,15 +64,21 @@ export class Tiles {
         pen.roundRect(x - across / 2, y - down / 2, across, down, radius);
         pen.fill();
       };
-      if (kind !== "sharp") box(colours[kind], 0.2 + 0.4 * clamp(tile.magnitude / this.range, 0, 1), side - 2, side - 2, side / 16);
-      if (side < LABELLED_TILE) {
-        box("#0c0f14", 0.8, side / 4 + 2, side / 4 + 2, side);
-        box(colours[kind], 1, side / 4, side / 4, side);
-        continue;
+      pen.clearRect(...[x - side / 2, y - side / 2].map(Math.floor), Math.ceil(side) + 1, Math.ceil(side) + 1);
+      if (kind !== "sharp") {
+        const strength = Math.sqrt(clamp(tile.magnitude / this.range, 0, 1));
+        box(dark, 0.55 * strength, side, side, 0);
+        box(colours[kind], 0.55 * strength, side - 2, side - 2, side / 16);
       }
-      box("#0c0f14", 0.8, pen.measureText(this.text(tile)).width + 12, 18, 9);
-      Object.assign(pen, { fillStyle: colours[kind], globalAlpha: 1 });
-      pen.fillText(this.text(tile), x, y + 0.5);
+      if (kind === "sharp" || side < LABELLED_TILE) {
+        const dot = Math.min(side / 5, 7);
+        box(dark, 0.8, dot + 3, dot + 3, side);
+        box(colours[kind], 1, dot, dot, side);
+      } else {
+        box(dark, 0.75, pen.measureText(this.text(tile)).width + 12, 18, 9);
+        Object.assign(pen, { fillStyle: colours[kind], globalAlpha: 1 });
+        pen.fillText(this.text(tile), x, y + 0.5);
+      }
     }
   }
 }
