@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -30,8 +30,10 @@ def atomic_write(path: str | Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def check_writable(path: str | Path) -> None:
-    """Refuses before long work a file that could not be written after it."""
-    folder = Path(path).resolve().parent
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+def check_writable(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuses before long work a file that could not be written after it, or that is one of the work's `inputs`."""
+    target = Path(path).resolve()
+    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
+    if any(Path(source).resolve() == target for source in inputs):
+        raise InputError(f"writing {path} would replace an input: name another file")
