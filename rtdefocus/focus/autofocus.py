@@ -94,12 +94,19 @@ class Autofocus:
     def paused(self) -> bool:
         return self._paused
 
-    def trigger(self, hint: float | None = None, distance: float | None = None) -> int:
-        """Starts a search and returns its number. It expects focus near the position `hint`, or at `distance` metres."""
+    def trigger(self, hint: float | None = None, distance: float | None = None, window: Window | None = None) -> int:
+        """Starts a search and returns its number. It expects focus near the position `hint`, or at `distance` metres.
+
+        `window` replaces the present one. If anything is refused, nothing has changed.
+        """
         if distance is not None:
             hint = self._scale.position_for(distance)
+        hint = None if hint is None else number("hint", hint)
+        if window is not None:
+            self._set(window=window)
+            self._weights = None
         if hint is not None or self._searches:
-            self._hint = None if hint is None else number("hint", hint)
+            self._hint = hint
         if self.mode == "manual":
             self._set(mode="auto")
         self._paused, self._foci = False, []
@@ -212,7 +219,9 @@ class Autofocus:
         return step._replace(goal=self._search.first.position) if goes_back else step
 
     def _come_inside(self, position: float) -> Step:
-        return Step("failed", None, OUTSIDE) if self._drive.is_stage else Step("scanning", self._drive.nearest(position))
+        return (
+            Step("failed", None, OUTSIDE) if self._drive.is_stage else Step("scanning", self._drive.nearest(position))
+        )
 
     def _run_errand(self, errand: Step, here: float) -> float | None:
         """The next command, or None once the lens is there or as near as it gets."""

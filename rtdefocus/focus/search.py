@@ -129,7 +129,9 @@ class Search:
             # The network's costs know nothing of clues. A move saves as far as they make it likelier to land sharp.
             plain = np.concatenate([alone.quantile(QUANTILES), travel(goals[-2:])])
             costs -= (costs.min() - 1) * (guided.chance_near(travel(goals)) - alone.chance_near(plain))
-        costs[np.abs(goals[:, None] - [view.position for view in self._views]).min(axis=1) < self.drive.tolerance] = np.inf
+        costs[np.abs(goals[:, None] - [view.position for view in self._views]).min(axis=1) < self.drive.tolerance] = (
+            np.inf
+        )
         return float(goals[costs.argmin()]), max(costs.min(), 1.2)
 
     def _choose(self, belief: Belief, goal: float, onward: float) -> Step:
@@ -141,7 +143,7 @@ class Search:
         best = int(endings.argmin()) if self._moves <= PATIENCE else -1
         if onward < endings[best] and self._moves < PATIENCE:
             return Step("scanning", goal)
-        low, high = self._limits + np.array([-1.5, 1.5]) * belief.reach
+        low, high = self._limits + np.array([-2.3, 2.3]) * belief.reach
         beyond = belief.chance_below(low), 1 - belief.chance_below(high)
         for name, end, chance in zip(("low", "high"), self.drive.reach, beyond):
             if chance > _PAST_THE_END and belief.blank < 0.5:

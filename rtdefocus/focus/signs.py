@@ -125,7 +125,9 @@ class Signs:
         filled = replace(
             filled,
             defocus=np.where(answered, np.copysign(filled.magnitude * ~sharp, chance - 0.5), filled.defocus),
-            p_positive=np.where(unsigned & ~sharp | (tiles.reason == Reason.OUT_OF_RANGE) & sure, chance, tiles.p_positive),
+            p_positive=np.where(
+                unsigned & ~sharp | (tiles.reason == Reason.OUT_OF_RANGE) & sure, chance, tiles.p_positive
+            ),
             reason=np.where(answered, np.uint8(Reason.ANSWERED), tiles.reason),
         )
         if self._scale.dioptres is None or not self._measured:

@@ -9,7 +9,9 @@ _LEAST = 0.15  # of the window: anything smaller is not a subject
 _APART = 1.5  # widths between two depths
 
 
-def choose_subject(weights: np.ndarray, nearness: np.ndarray, contrast: np.ndarray, policy: Policy) -> np.ndarray | None:
+def choose_subject(
+    weights: np.ndarray, nearness: np.ndarray, contrast: np.ndarray, policy: Policy
+) -> np.ndarray | None:
     """Weights for the tiles at the chosen depth, or None if the window has only one.
 
     `nearness` is each tile's sharp position, in widths that rise toward the camera, or NaN.

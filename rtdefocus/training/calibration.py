@@ -97,6 +97,10 @@ def calibrate(stacks: Sequence[Stack], targets: Targets = NO_TARGETS, progress: 
     return replace(profile, name="calibrated", made_from=made_from, report=report | {"signed": profile.signed})
 
 
+def fit_profile(stacks: Sequence[Stack]) -> Profile:
+    return _profile(stacks, fit_curve(stacks))
+
+
 def _profile(stacks: Sequence[Stack], curve: BlurCurve) -> Profile:
     """The generic profile, with its pixels of blur turned into the lens's unit."""
     ratios = []
