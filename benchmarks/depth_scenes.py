@@ -1,17 +1,25 @@
 """The scenes that depth is scored on, the score, and the peer: OpenCV's semi-global block matcher."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from rtdefocus import DepthEstimator, Rig
+from rtdefocus.core.maps import DepthMap
 from rtdefocus.files.images import list_images, read_image
+from rtdefocus.scenes.arrays import render, thin_structures, true_disparity
 
 MARGIN = 0.15  # both sides are told the true range, widened by this much a step
 LIGHT_FIELD_SETTINGS = {"blockSize": 5, "P1": 18, "P2": 75, "preFilterCap": 63, "uniquenessRatio": 5}
 PAIR_SETTINGS = {"blockSize": 3, "P1": 72, "P2": 288, "preFilterCap": 15, "uniquenessRatio": 10}
+REAL = {
+    "light fields": ("arrays/cotton", "arrays/antinous"),
+    "rows": ("arrays/venus", "arrays/sawtooth", "arrays/barn1"),
+    "pairs": ("pairs/cones", "pairs/motorcycle", "pairs/reindeer", "pairs/aloe", "pairs/kitti46"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,21 +38,16 @@ class Scene:
 
     def wrong(self, disparity: np.ndarray) -> np.ndarray:
         """1 for each bad pixel, 0 for each good one, and NaN where nothing is scored."""
-        marks = np.full(self.truth.shape, np.nan)
+        marks = np.where(np.isfinite(self.truth), ~(np.abs(disparity - self.truth) <= self.tolerance), np.nan)
         inner = (slice(self.border, -self.border or None),) * 2
-        marks[inner] = np.where(np.isfinite(self.truth), ~(np.abs(disparity - self.truth) <= self.tolerance), np.nan)[
-            inner
-        ]
-        return marks
+        return np.pad(marks[inner], self.border, constant_values=np.nan)
 
     def bad(self, disparity: np.ndarray) -> float:
         """Bad pixels, in percent."""
         return 100 * float(np.nanmean(self.wrong(disparity)))
 
-    def job(self, quality: str, **options: object) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
-        """A call that gives our disparity and confidence."""
-        from rtdefocus import DepthEstimator, Rig
-
+    def job(self, quality: str, **options: object) -> Callable[[], DepthMap]:
+        """A call that gives our map, from the views that the quality gets."""
         stride, (row, column), views = 1, self.reference, self.views
         if quality == "fast":
             stride = self.stride
@@ -52,16 +55,12 @@ class Scene:
         rig = Rig.grid(*views.shape[:2], reference=(row // stride, column // stride))
         estimator = DepthEstimator(rig, tuple(stride * end for end in self.range), quality, **options)
         flat = [view for line in views for view in line]
-
-        def run() -> tuple[np.ndarray, np.ndarray]:
-            depth = estimator.estimate(flat)
-            return depth.disparity, depth.confidence
-
-        return run
+        return lambda: estimator.estimate(flat)
 
     def ours(self, quality: str, **options: object) -> tuple[np.ndarray, np.ndarray]:
-        disparity, confidence = self.job(quality, **options)()
-        return disparity / (self.stride if quality == "fast" else 1), confidence
+        """Our disparity for a step of the whole array, and our confidence."""
+        depth = self.job(quality, **options)()
+        return depth.disparity / (self.stride if quality == "fast" else 1), depth.confidence
 
     def peer_job(self) -> tuple[Callable[[], np.ndarray], int, int]:
         """The matcher's call on views padded so that it covers their width, its lowest disparity, and the padding."""
@@ -103,3 +102,17 @@ def load(folder: Path) -> Scene:
     if len(views) == 9:
         return Scene(folder.name, views[None], (0, 2), 4, truth, 0.25, 10)
     return Scene(folder.name, views.reshape(9, 9, *views.shape[1:]), (4, 4), 4, truth, 0.07, 15)
+
+
+def mesh(seed: int, side: int = 512) -> Scene:
+    """A rendered 9×9 light field of thin structures with narrow gaps."""
+    layers = thin_structures(np.random.default_rng(seed), side, side, -2, 1.5)
+    views = np.array(render(layers, Rig.grid(9, 9).offsets)).reshape(9, 9, side, side, 3)
+    return Scene(f"mesh {seed}", views, (4, 4), 4, true_disparity(layers), 0.07, 15)
+
+
+def groups(data: Path | None) -> Iterator[tuple[str, list[Scene]]]:
+    """The real scenes, if their folder is given, and the rendered ones."""
+    for name, folders in REAL.items() if data else ():
+        yield name, [load(data / folder) for folder in folders]
+    yield "thin structures", [mesh(seed) for seed in (11, 12)]
