@@ -32,6 +32,16 @@ def weights(channel: Channel, illuminant: str) -> tuple[np.ndarray, np.ndarray]:
     return nanometres[kept], response[kept] / response[kept].sum()
 
 
+def condensed(nanometres: np.ndarray, shares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `count` wavelengths and shares that stand for many: the Gaussian quadrature of that spectrum."""
+    if len(nanometres) <= count:
+        return nanometres, shares
+    powers = np.polynomial.chebyshev.chebvander(np.interp(nanometres, nanometres[[0, -1]], [-1, 1]), count - 1)
+    orthogonal = np.linalg.qr(np.sqrt(shares)[:, None] * powers)[0]
+    nodes, vectors = np.linalg.eigh(orthogonal.T * nanometres @ orthogonal)
+    return nodes, vectors[0] ** 2
+
+
 def primaries(channel: Channel, illuminant: str) -> np.ndarray:
     """The shares of a scene's red, green and blue in the channel."""
     nanometres, shares = weights(channel, illuminant)

@@ -7,10 +7,11 @@ from scipy import fft, optimize
 
 from rtdefocus.core.errors import InputError
 from rtdefocus.optics import light, wavefront
-from rtdefocus.optics.description import Camera
+from rtdefocus.optics.description import Camera, Channel
 
 MAX_CUTOFF = 16  # cycles a pixel; a 50 mm f/1.4 lens on 6 µm pixels has 9
 _MIN_PUPIL_SAMPLES = 48  # across; fewer make a ragged rim
+_MIN_WAVELENGTHS = 3  # for a broad channel; one more for each pixel by which its blur varies
 
 
 def point_spread(pupil: np.ndarray, size: int) -> np.ndarray:
@@ -28,7 +29,7 @@ class Optics:
 
     def __init__(self, camera: Camera) -> None:
         self.camera = camera
-        self.spectra = [light.weights(channel, camera.sensor.illuminant) for channel in camera.sensor.channels]
+        self.spectra = [self._wavelengths(channel) for channel in camera.sensor.channels]
         self.aberrations = wavefront.aberrations(camera.lens)
         self.cutoffs = [self.cutoff(bound(np.concatenate([nm for nm, _ in self.spectra]))) for bound in (max, min)]
         if not 0.1 <= self.cutoffs[0] <= self.cutoffs[1] <= MAX_CUTOFF:
@@ -61,18 +62,17 @@ class Optics:
         size = fft.next_fast_len(math.ceil((self.cutoffs[1] + 1) * field))  # aliases then miss the pixels' band
         # Stretching the pupil by wavelength puts every colour's point spread on one grid.
         spreads = np.zeros((len(self.spectra), size, size), np.float32)
-        for nanometres in np.unique(np.concatenate([nm for nm, _ in self.spectra])):
-            radius = self.cutoff(nanometres) * field / 2
-            y, x = (
-                np.mgrid[: 2 * int(radius) + 3, : 2 * int(radius) + 3].astype(np.float32) - int(radius) - 1
-            ) / radius
-            power = dioptres + self.correction + wavefront.axial_colour(lens, nanometres)
-            error = wavefront.series(coefficients, x, y) + wavefront.defocus(lens, power) * (x * x + y * y)
-            phase = (2000 * np.pi / nanometres * error).astype(np.float32)
-            rim = np.clip((1 - np.hypot(x, y)) * radius + 0.5, 0, 1).astype(np.float32)
-            spread = point_spread(rim * (np.cos(phase) + 1j * np.sin(phase)), size)
-            for total, (seen, shares) in zip(spreads, self.spectra):
-                total += shares[seen == nanometres].sum(dtype=np.float32) * spread
+        aberration = wavefront.on_grids(coefficients)
+        for total, spectrum in zip(spreads, self.spectra):
+            for nanometres, share in zip(*spectrum):
+                radius = self.cutoff(nanometres) * field / 2
+                across = np.arange(-int(radius) - 1, int(radius) + 2, dtype=np.float32) / np.float32(radius)
+                squares = across**2 + across[:, None] ** 2
+                power = dioptres + self.correction + wavefront.axial_colour(lens, nanometres)
+                error = aberration(across) + wavefront.defocus(lens, power) * squares
+                phase = (2000 * np.pi / nanometres * error).astype(np.float32)
+                rim = np.clip((1 - np.sqrt(squares)) * np.float32(radius) + 0.5, 0, 1)
+                total += np.float32(share) * point_spread(rim * (np.cos(phase) + 1j * np.sin(phase)), size)
         fy, fx = fft.fftfreq(field)[:, None], fft.rfftfreq(field)
         optical = fft.rfft2(spreads)[:, np.rint(fy * field).astype(int), np.arange(len(fx))]
         side = math.sqrt(self.camera.sensor.fill)
@@ -99,6 +99,12 @@ class Optics:
         weight = np.where(frequency.real > 0, 2, 1) * (np.abs(frequency) < 0.45)
         moment = np.sum(weight * (ahead - behind) * np.exp(2j * np.angle(frequency))) / np.sum(weight * ahead)
         return math.degrees(np.angle(moment)) / 2 if abs(moment) > 0.01 else None
+
+    def _wavelengths(self, channel: Channel) -> tuple[np.ndarray, np.ndarray]:
+        """As few as give the channel's point spread: more where axial colour spreads its blur."""
+        nanometres, shares = light.weights(channel, self.camera.sensor.illuminant)
+        dioptres = np.ptp([wavefront.axial_colour(self.camera.lens, each) for each in nanometres])
+        return light.condensed(nanometres, shares, _MIN_WAVELENGTHS + round(dioptres * self.camera.blur_per_dioptre))
 
     def _best_focus(self) -> float:
         """The correction that gives the most volume under the first or the green channel's transfer function.

@@ -4,17 +4,23 @@ Positive defocus means too much power: the lens is focused in front of the subje
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from rtdefocus.optics.description import Lens
 
 _BEST_FOCUSED_NM = 570  # by the eye, in white light
 
 
+def _order(index: int) -> int:
+    return math.ceil((math.sqrt(9 + 8 * index) - 3) / 2)
+
+
 def zernike(index: int, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The Zernike polynomial of that OSA index, with unit RMS over the pupil."""
-    order = math.ceil((math.sqrt(9 + 8 * index) - 3) / 2)
+    order = _order(index)
     frequency = 2 * index - order * (order + 2)
     radius, angle, steps = np.hypot(x, y), np.arctan2(y, x), (order - abs(frequency)) // 2
     radial = sum(
@@ -27,6 +33,19 @@ def zernike(index: int, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def series(coefficients: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return sum((size * zernike(index, x, y) for index, size in enumerate(coefficients) if size), np.zeros_like(x))
+
+
+def on_grids(coefficients: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A quick `series` for square grids: it takes the coordinates along a side. The rows run along x."""
+    nodes = chebyshev.chebpts1(_order(len(coefficients) - 1) + 1)  # a polynomial is known by this many values a side
+    inverse = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
+    terms = inverse @ series(coefficients, *np.meshgrid(nodes, nodes)) @ inverse.T
+
+    def evaluate(side: np.ndarray) -> np.ndarray:
+        basis = chebyshev.chebvander(side, len(nodes) - 1)
+        return basis @ terms @ basis.T
+
+    return evaluate
 
 
 def rescaled(coefficients: np.ndarray, ratio: float) -> np.ndarray:

@@ -106,3 +106,18 @@ def test_a_rescaled_series_is_the_same_wavefront(sizes, ratio):
     x, y = np.random.default_rng(0).uniform(-0.7, 0.7, (2, 20))
     smaller = wavefront.series(wavefront.rescaled(sizes, ratio), x, y)
     np.testing.assert_allclose(smaller, wavefront.series(sizes, ratio * x, ratio * y), atol=1e-8)
+
+
+@pytest.mark.parametrize("terms", [15, 21, 66])
+def test_a_series_on_a_grid_is_the_same_wavefront(terms):
+    sizes, side = np.random.default_rng(terms).normal(size=terms), np.linspace(-1, 1, 31)
+    expected = wavefront.series(sizes, *np.meshgrid(side, side))
+    np.testing.assert_allclose(wavefront.on_grids(sizes)(side), expected, atol=1e-6)
+
+
+def test_a_condensed_spectrum_keeps_its_moments():
+    nanometres, shares = light.weights(Channel(sensitivity="L"), "D65")
+    few, their_shares = light.condensed(nanometres, shares, 3)
+    assert len(few) == 3
+    for power in range(6):
+        assert their_shares @ few**power == pytest.approx(shares @ nanometres**power)
