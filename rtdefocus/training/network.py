@@ -39,10 +39,15 @@ def gradients(layers: Sequence[np.ndarray], inputs: np.ndarray, targets: np.ndar
     error /= error.sum(axis=1, keepdims=True)
     error -= targets
     error /= len(inputs)
+    return backward(layers, activations, error)
+
+
+def backward(layers: Sequence[np.ndarray], activations: Sequence[np.ndarray], error: np.ndarray) -> list[np.ndarray]:
+    """Each layer's gradient, from each layer's inputs and the loss's gradient at the last one's outputs."""
     result = []
     for layer, activation in zip(layers[::-1], activations[::-1]):
         result.append(np.vstack([activation.T @ error, error.sum(axis=0)]))
-        if activation is not inputs:
+        if activation is not activations[0]:
             error = (error @ layer[:-1].T) * (activation > 0)
     return result[::-1]
 
