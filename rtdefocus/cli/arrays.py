@@ -70,13 +70,13 @@ def open_array(
     return Rig.grid(*shape, reference, flip or ""), read_views(files, shape, progress)
 
 
-def check_outputs(outputs: Iterable[tuple[Path, Collection[str]]], inputs: Iterable[Path]) -> None:
+def check_outputs(outputs: Iterable[tuple[Path, Collection[str]]], inputs: Sequence[Path]) -> None:
     """Refuses, before any work, a file that lacks one of its suffixes, cannot be written, or would replace another."""
-    taken = dict.fromkeys((path.resolve() for path in inputs), "an input")
+    written = set()
     for path, suffixes in outputs:
         if path.suffix.lower() not in suffixes:
             raise InputError(f"cannot tell what to write to {path}: end its name in {', '.join(suffixes)}")
-        if path.resolve() in taken:
-            raise InputError(f"{path} is also {taken[path.resolve()]}: name another file")
-        taken[path.resolve()] = "another output"
-        check_writable(path)
+        if path.resolve() in written:
+            raise InputError(f"{path} is named for two outputs: give each its own file")
+        written.add(path.resolve())
+        check_writable(path, inputs)

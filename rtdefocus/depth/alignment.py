@@ -17,7 +17,7 @@ from rtdefocus.depth.survey import FINE, look
 from rtdefocus.depth.tracks import follow, middle
 
 KNOCKED = 0.75  # pixels, at the size that is checked: from here on matching suffers
-SLIGHT = 0.3  # and from here on it is worth asking where the cameras really stand
+SLIGHT = 0.1  # and from here on it is worth asking where the cameras really stand
 NEAR = 4  # steps: a partial check keeps to the views that matching is likely to use
 FEWEST_POINTS = 15
 SKEW = 0.3  # the share of its offset by which a camera may miss its place in a layout

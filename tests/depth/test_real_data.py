@@ -1,0 +1,44 @@
+"""Real light fields, rows and pairs, beside OpenCV's matcher."""
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.depth_accuracy import caught, darkened, noisy
+from benchmarks.depth_scenes import REAL, load
+from rtdefocus import DepthEstimator, Rig
+from rtdefocus.core.errors import InputError
+from rtdefocus.depth.rig import Calibration, Pinhole
+from rtdefocus.files.views import read_views
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("group", "shares"), [("light fields", (0.15, 0.09)), ("rows", (0.4, 0.3)), ("pairs", (0.85, 0.73))]
+)
+def test_bad_pixels_as_a_share_of_sgbms(data, group, shares):
+    scenes = [load(data / folder) for folder in REAL[group]]
+    peer = sum(scene.bad(scene.peer()) for scene in scenes)
+    for quality, share in zip(("fast", "best"), shares):
+        maps = [scene.ours(quality) for scene in scenes]
+        assert sum(scene.bad(found[0]) for scene, found in zip(scenes, maps)) <= share * peer
+        assert np.mean([caught(scene, *found) for scene, found in zip(scenes, maps)]) >= 0.5
+    for spoil in (noisy, darkened):
+        assert sum(each.bad(each.ours("fast")[0]) - each.bad(each.peer()) for each in map(spoil, scenes)) < 0
+
+
+def test_cotton_in_metres(data):
+    focal, step, focused = 100 / 35 * 512, 0.025, 4.25  # from its parameters.cfg
+    calibration = Calibration((512, 512), Pinhole(focal, focal, 255.5, 255.5), step, -focal * step / focused)
+    scene, rig = load(data / "arrays/cotton"), Rig(Rig.grid(9, 9).positions, calibration)
+    depth = DepthEstimator(rig, (-1.7, 1.6)).estimate(scene.views.reshape(81, 512, 512, 3))
+    truth = cv2.imread(str(data / "arrays/cotton/gt_depth_lowres.pfm"), cv2.IMREAD_UNCHANGED)
+    assert np.median(np.abs(depth.disparity - scene.truth)) < 0.02
+    assert np.isfinite(depth.metres).mean() > 0.9
+    assert np.nanmedian(np.abs(depth.metres / truth - 1)) < 0.002
+
+
+def test_the_columns_of_toys_are_found_to_be_flipped(data):
+    with pytest.raises(InputError, match="columns of views run the other way"):
+        DepthEstimator(Rig.grid(16, 16)).estimate(read_views(data / "arrays/toys"))
