@@ -42,9 +42,14 @@ def likelihood_layer(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     return np.c_[layer, np.r_[np.zeros(len(layer) - 1), -1e30]]  # it has no model of foreign frames
 
 
+def log_likelihoods(responses: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    """What a `likelihood_layer` gives for these responses."""
+    a, b = np.triu_indices(responses.shape[1])
+    return np.c_[responses, responses[:, a] * responses[:, b], np.ones(len(responses))] @ layer
+
+
 def identified(responses: np.ndarray, truth: np.ndarray, fitted: np.ndarray) -> float:
     """The share of examples outside `fitted` whose level is identified by Gaussians fitted to those inside."""
     levels, means, covariances = fit_gaussians(responses[fitted], truth[fitted])
-    rest, (a, b) = responses[~fitted], np.triu_indices(responses.shape[1])
-    logs = np.c_[rest, rest[:, a] * rest[:, b], np.ones(len(rest))] @ likelihood_layer(means, covariances)
+    logs = log_likelihoods(responses[~fitted], likelihood_layer(means, covariances))
     return float(np.mean(levels[logs.argmax(axis=1)] == truth[~fitted]))
