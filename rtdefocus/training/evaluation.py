@@ -58,8 +58,13 @@ class Trial:
     def report(self, photos: int) -> dict[str, Any]:
         published, every = self.answers.score(self.clear), self.every_tile.score(self.clear)
         blurred = self.answers.where(np.abs(self.answers.truth) >= self.clear).score(self.clear)
+        spans = [
+            {"defocus": float(middle)} | self.answers.where(self.bins == middle).score(self.clear)
+            for middle in np.unique(self.bins)
+        ]
         if not self.profile.signed:
-            published["sign"] = every["sign"] = np.nan
+            for score in published, every, *spans:
+                score["sign"] = np.nan
         return {
             "unit": self.profile.unit,
             "scenes": f"{photos} unseen photographs" if photos else "unseen built-in scenes",
@@ -68,10 +73,7 @@ class Trial:
             "published": published,
             "every_tile": {key: every[key] for key in ("error_68", "error_90", "bias", "sign")},
             "reasons": {reason.name.lower(): float(np.mean(self.answers.reason == reason)) for reason in Reason},
-            "by_defocus": [
-                {"defocus": float(middle)} | self.answers.where(self.bins == middle).score(self.clear)
-                for middle in np.unique(self.bins)
-            ],
+            "by_defocus": spans,
         }
 
     def compare_filters(self, progress: Progress = silent) -> tuple[np.ndarray, dict[str, list[float]]]:

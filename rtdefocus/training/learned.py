@@ -21,7 +21,7 @@ _HIDDEN = (64, 64)
 _STEPS = 12_000_000  # examples seen
 SCENES = 1200
 _SHARP_PX = 0.6  # a blur circle this small is lost in a pixel
-_SOFT_SHARP_PX = 2.5  # with no sign cue, one this small is lost in the scene's own softness
+_SOFT_SHARP_PX = 3.0  # with no sign cue, one this small is lost in the scene's own softness
 
 
 @dataclass(frozen=True)
