@@ -156,7 +156,7 @@ def convert(table: dict[str, Any], kind: type[S], where: str = "") -> S:
     try:
         return msgspec.convert(table | inner, kind)
     except msgspec.ValidationError as error:
-        message = str(error).replace("`$.", "`")
+        message = re.sub(r"`str` matching regex '.*'", "text that is not empty", str(error).replace("`$.", "`"))
         if unknown := re.match(r"Object contains unknown field `(.*?)`(?: - at `(\w+)`)?", message):
             known = {"lens": LensSettings, "focus": FocusSettings}.get(unknown[2], kind).__struct_fields__
             near = difflib.get_close_matches(unknown[1].lower(), known, 1)

@@ -110,6 +110,9 @@ def read_document(path: Path) -> Document:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text: give a YAML, JSON, XML or .cfg file, saved as that") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"cannot read {path}, at line {line}: {error.problem}") from error
     except (ValueError, RecursionError, yaml.YAMLError, configparser.Error, ElementTree.ParseError) as error:
         raise InputError(f"cannot read {path}: {' '.join(str(error).split())[:300]}") from error
     return Document.of(str(path), parsed)

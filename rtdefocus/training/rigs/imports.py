@@ -130,7 +130,7 @@ def _kalibr(chain: Document) -> Found:
         if cameras:
             pose = pose @ np.linalg.inv(file.transform(["T_cn_cnm1"]))
         matrix = Pinhole(*file.numbers(["intrinsics"], 4)).matrix
-        camera = _camera(file, matrix, file.numbers(["distortion_coeffs"], 0, 4, 5), _model(file, "distortion_model"))
+        camera = _camera(file, matrix, file.numbers(["distortion_coeffs"], 0, 4), _model(file, "distortion_model"))
         cameras.append(Placed(camera, pose[:3, :3], pose[:3, 3]))
         sizes.append(file.size(["resolution"]))
     if len(cameras) < sum(bool(re.fullmatch(r"cam\d+", key)) for key in chain.values):
