@@ -24,15 +24,15 @@ def command(image: Path, source: str, outputs: tuple[Path, ...], as_json: bool) 
     Example:
       rtdefocus estimate photo.jpg -o overlay.png -o tiles.npz
     """
-    from rtdefocus.core.errors import InputError
     from rtdefocus.defocus.estimator import DefocusEstimator
     from rtdefocus.defocus.export import arrays_of, summarise, write_map
     from rtdefocus.defocus.profile import Profile
+    from rtdefocus.files.atomic import check_writable
     from rtdefocus.files.images import read_image
 
     profile, pixels = Profile.load(source), read_image(image)
-    if any(output.exists() and output.samefile(image) for output in outputs):
-        raise InputError(f"the output would replace {image}: name another file")
+    for output in outputs:
+        check_writable(output, [image, source])
     tiles = DefocusEstimator(profile).estimate(pixels)
     for output in outputs:
         write_map(output, tiles, pixels, profile.signed)

@@ -32,14 +32,15 @@ def command(source: str, scenes: Path | None, plot: Path | None, save: Path | No
     if "description" not in profile.made_from and not (scenes or plot or save):
         print_json(profile.report) if as_json else print_table(["", ""], profile.report.items())
         return
+    found = find_photos(scenes) if scenes else []
     for path in filter(None, (plot, save)):
-        check_writable(path)
+        check_writable(path, [source, *found])
     if plot:
         from rtdefocus.training import plots
 
         plots.check_format(plot)
     with progress_bar() as progress:
-        trial, photos = evaluate(profile, find_photos(scenes) if scenes else (), progress)
+        trial, photos = evaluate(profile, found, progress)
         filters, comparison = trial.compare_filters(progress)
     if save:
         trial.save(save)

@@ -25,15 +25,14 @@ def command(description: Path, output: Path, scenes: Path | None, as_json: bool,
     """
     from rtdefocus.files.atomic import check_writable
     from rtdefocus.training.recipe import read_recipe
-
-    recipe = read_recipe(description, **{key: value for key, value in settings.items() if value is not None})
-    check_writable(output)
-
     from rtdefocus.training.scenery import find_photos
     from rtdefocus.training.train import train
 
+    recipe = read_recipe(description, **{key: value for key, value in settings.items() if value is not None})
+    photos = find_photos(scenes) if scenes else []
+    check_writable(output, [description, *photos])
     with progress_bar() as progress:
-        profile = train(recipe, find_photos(scenes) if scenes else (), progress)
+        profile = train(recipe, photos, progress)
     profile.save(output)
     if as_json:
         print_json(profile.report)
