@@ -78,7 +78,8 @@ def test_generic_gives_the_blur_circle_and_no_sign(defocus, capture):
 
 
 def test_generic_calls_a_sharp_frame_sharp():
-    assert np.mean(GENERIC.estimate(shot(SCENE, 0)).defocus == 0) > 0.6
+    tiles = GENERIC.estimate(shot(SCENE, 0))
+    assert np.mean(tiles.defocus == 0) > 2 * np.mean(tiles.reason == Reason.SIGN_UNKNOWN)
 
 
 def test_threads_change_nothing_and_may_share_an_estimator():
