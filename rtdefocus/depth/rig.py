@@ -106,10 +106,12 @@ class Rig:
         try:
             content = json.loads(encoded)
             if not isinstance(content, dict) or content.get("format") != FORMAT:
-                raise ValueError("it does not say so")
+                raise ValueError(f'it lacks "format": "{FORMAT}"')
             if content.get("version") != VERSION:
-                raise InputError(f"it has format version {content.get('version')}: upgrade rtdefocus")
-            return msgspec.convert(content, cls)
+                raise InputError(f"it has format version {content.get('version')!r}, not {VERSION}: upgrade rtdefocus")
+            rig = msgspec.convert(content, cls, strict=False)
+            _refuse_unknown(content, json.loads(rig.to_bytes()))
+            return rig
         except (InputError, msgspec.ValidationError) as error:
             raise InputError(f"cannot use {name}: {error}") from error
         except (ValueError, RecursionError) as error:
@@ -159,6 +161,18 @@ class Rig:
         if self.calibration is None:
             raise InputError("metres need a calibrated rig: make one with `rig calibrate` or `rig import`")
         return self.calibration.pinhole.fx * self.calibration.step, self.calibration.infinity
+
+
+def _refuse_unknown(given: Any, understood: Any) -> None:
+    """A misspelt key would silently leave its default, and so give other metres."""
+    if isinstance(given, dict):
+        for key, value in given.items():
+            if key not in understood:
+                raise InputError(f"unknown key {key[:80]!r}: use {', '.join(understood)}")
+            _refuse_unknown(value, understood[key])
+    elif isinstance(given, list):
+        for pair in zip(given, understood):
+            _refuse_unknown(*pair)
 
 
 def _check(calibration: Calibration, count: int) -> None:

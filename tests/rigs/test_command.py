@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from benchmarks import rig_accuracy
 from rtdefocus import Rig
 from rtdefocus.cli import main
+from rtdefocus.core.errors import InputError
 from rtdefocus.files.images import write_image
 from rtdefocus.files.pictures import to_grey8
 from rtdefocus.scenes.textures import texture
@@ -58,7 +59,15 @@ def test_the_pages_commands_run():
     for line in lines:
         rig(line)
     assert Rig.load("rig.json").calibration.step == pytest.approx(STEP, rel=0.003)
-    assert Rig.from_bytes(blocks("rigs.md", "json")[0].encode()).metres(63.0) == pytest.approx(1)
+
+
+def test_the_pages_rig_as_people_type_it():
+    (text,) = blocks("rigs.md", "json")
+    for typed in (text, "\ufeff" + text.replace("\n", "\r\n"), text.replace("640", "640.0")):
+        assert Rig.from_bytes(typed.encode()).metres(63.0) == pytest.approx(1)
+    for right, wrong in ('"calibration"', '"Calibration"'), ('"step"', '"infinty": 3, "step"'):
+        with pytest.raises(InputError, match="unknown key"):
+            Rig.from_bytes(text.replace(right, wrong).encode())
 
 
 def test_wide_pictures():

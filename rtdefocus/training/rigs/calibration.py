@@ -49,7 +49,7 @@ def calibrate(
         )
     if not doubts.max() < WORST_DOUBT:
         raise InputError(
-            f"the pictures leave the focal length of {session.cameras[doubts.argmax()]} open: "
+            f"the pictures leave the focal length of {session.cameras[int(doubts.argmax())]} open: "
             "add some with the board near, and tilted by 30° or so in different directions"
         )
     rig = make_rig(bundle.placed(), session.size, reference, {})

@@ -42,7 +42,9 @@ class Coverage:
         ]
         needs += [tilt for tilt, least in zip(TILTS, self.tilts.min(axis=0)) if least < EACH_TILT]
         if (short := TOGETHER - self.together.min()) > 0:
-            needs.append(f"to {self.names[self.together.argmin()]} and another camera at once, in {short} more poses")
+            needs.append(
+                f"to {self.names[int(self.together.argmin())]} and another camera at once, in {short} more poses"
+            )
         return needs
 
 

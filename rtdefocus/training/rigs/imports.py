@@ -88,10 +88,8 @@ def _opencv(file: Document, hints: Hints) -> Found:
         raise InputError(
             f"{file.name} has four distortion coefficients, as two models do: give --model fisheye or pinhole"
         )
-    if file.has("imageSize", "size"):
-        size = file.size(["imageSize", "size"])
-    else:
-        size = file.size(["image_width"], ["image_height"]) if file.has("image_width") else hints.size
+    size = file.size(["image_width"], ["image_height"]) if file.has("image_width") else hints.size
+    size = file.size(["imageSize", "size"]) if file.has("imageSize", "size") else size
     if size is None:
         raise InputError(f"{file.name} does not say how large the pictures were: give --size WxH")
     left, right = (_camera(file, *lens, hints.model or "pinhole") for lens in lenses)
@@ -122,7 +120,8 @@ def _ros(files: Sequence[Document]) -> Found:
 
 
 def _kalibr(chain: Document) -> Found:
-    cameras, sizes, pose = [], [], np.eye(4)
+    cameras: list[Placed] = []
+    sizes, pose = [], np.eye(4)
     for name in takewhile(chain.has, (f"cam{index}" for index in count())):
         file = chain.part(name)
         if (kind := file.word("camera_model")) != "pinhole":

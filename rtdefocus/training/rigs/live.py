@@ -49,7 +49,8 @@ def collect(
     if save:
         _make_folders(save, len(names))
     shots: dict[str, Shot] = {}
-    coverage, before = None, [None] * len(names)
+    before: Shot = [None] * len(names)
+    coverage = None
     for views in sets:
         height, width = views[0].shape[:2]
         coverage = coverage or Coverage(names, (width, height))
