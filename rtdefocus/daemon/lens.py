@@ -56,6 +56,7 @@ class LensLoop:
             idle = FocusMessage(*header, "idle", "manual", position, None, NO_LENS, 0, 0, self._window, None, "", False)
             return tiles, 1.0, idle
         decision = autofocus.update(tiles, position)
+        self.status = LensStatus(self._module.limits, self._module.step, position, decision.state, decision.mode)
         self._target = decision.target
         self._resting = next((at for at in (decision.pending, position) if at is not None), self._resting)
         self._last = FocusMessage(
@@ -77,7 +78,6 @@ class LensLoop:
     def act(self) -> None:
         if (focus := self._last) is None:
             return
-        self.status = LensStatus(self._module.limits, self._module.step, focus.position, focus.state, focus.mode)
         self._tell(focus)
         if self._target is not None:
             self._move(self._target)
@@ -137,10 +137,9 @@ class LensLoop:
         distance: float | None,
         wait: bool,
     ) -> None:
-        if window is not None and window != autofocus.window:
-            autofocus.configure(window=window)
+        before, search = autofocus.window, autofocus.trigger(hint, distance, window)
+        if autofocus.window != before:
             self.abandon(f"{self._name} was given another window")
-        search = autofocus.trigger(hint, distance)
         if not wait:
             return request.succeed(search=search)
         if len(self._waiting) >= MAX_WAITING:
