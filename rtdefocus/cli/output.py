@@ -24,7 +24,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, show_header=any(headings))
     for row in rows:
         table.add_row(*map(str, row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000  # in a pipe, a row stays one line
+    console.print(table)
 
 
 @contextmanager
