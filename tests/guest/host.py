@@ -21,7 +21,9 @@ marks = [
 
 def pytest_command(*files):
     paths = " ".join(f"tests/guest/inside/{file}" for file in files)
-    return f".venv/bin/python -m pytest -v --tb=short --color=no --timeout=0 --durations=3 -p no:cacheprovider {paths}"
+    # It stops at the first failure, which may have left a driver in a state that hangs the rest.
+    options = "--exitfirst -v --tb=short --color=no --timeout=0 --durations=8 -p no:cacheprovider"
+    return f".venv/bin/python -m pytest {options} {paths}"
 
 
 def boot(out, commands):

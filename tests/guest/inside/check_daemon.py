@@ -1,6 +1,6 @@
 import json
 import sys
-from subprocess import run
+from subprocess import DEVNULL, Popen, run
 
 from tests.devices.contracts import eventually
 from tests.guest.inside.tools import assert_focuses, controls, shell, wait_for
@@ -21,6 +21,19 @@ def test_it_focuses_a_webcam_with_no_calibration_and_again_after_a_replug(webcam
     assert controls(webcam.device, "focus_automatic_continuous") == [1]
 
 
+def test_it_focuses_a_webcam_that_a_streaming_server_has_open(webcam, start_daemon):
+    options = f"--host 127.0.0.1 --port 8080 --device {webcam.device} --format MJPEG --resolution 320x240 --persistent"
+    with Popen(["ustreamer", *options.split()], stderr=DEVNULL) as server:
+        try:
+            daemon = start_daemon("--device", "http://127.0.0.1:8080/stream", "--lens", webcam.device)
+            assert_focuses(daemon.client, webcam.device)
+            daemon.process.terminate()
+            assert daemon.process.wait(60) == 0
+        finally:
+            server.kill()
+    assert controls(webcam.device, "focus_automatic_continuous") == [1]
+
+
 def test_it_outlives_buffer_errors_and_a_disconnect(vivid, start_daemon):
     device = vivid[1]
     daemon = start_daemon("--device", device, "--rate", 5)
@@ -34,13 +47,11 @@ def test_it_outlives_buffer_errors_and_a_disconnect(vivid, start_daemon):
 
     assert maps_come().size == (320, 180)
     assert eventually(lambda: inject("inject_v4l2_buf_flag_error") or daemon.client.status()[0].damaged, pause=0.5)
-    inject("inject_fatal_streaming_error")
-    assert maps_come()
-    inject("disconnect")
-    assert wait_for(daemon.client, "status", lambda status: status.health == "gone")
-    eventually(lambda: run(["modprobe", "-d", "/kmod", "--remove", "vivid"]).returncode == 0, pause=0.5)
-    shell("modprobe -d /kmod vivid n_devs=2 node_types=1,1 multiplanar=1,2 vid_cap_nr=10,11")
-    assert maps_come()
+    # vivid comes back as soon as it is let go, too soon for a status to be sure to tell of it.
+    for fault, cause in (("inject_fatal_streaming_error", "reports a fault"), ("disconnect", "not there")):
+        inject(fault)
+        assert eventually(lambda cause=cause: cause in daemon.log.read_text())
+        assert maps_come()
     daemon.process.terminate()
     assert daemon.process.wait(60) == 0
 

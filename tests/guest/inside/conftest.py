@@ -29,7 +29,8 @@ class Webcam:
         eventually(lambda: not self._nodes(), pause=0.1)
 
     def _nodes(self):
-        ours = [node for node in names.present() if f"-{self._port + 1}:" in str((names.SYSFS / node[5:]).resolve())]
+        identities = {node: names._identify(node) for node in names.present()}  # None for one that goes meanwhile
+        ours = [node for node, found in identities.items() if found and f"-{self._port + 1}:" in found.port.name]
         return [node for node in ours if Path(node).exists()]
 
 
