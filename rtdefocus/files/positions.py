@@ -145,7 +145,8 @@ def _decimal_mark(cells: list[tuple[str, str, str]], separator: str) -> str:
             return mark
     for number, mark, source in marked:
         if mark == "," or separator == ";":
-            raise InputError(f"{source}: {number} could mean thousands or a fraction; add a 0 or take the mark out")
+            cure = f"write {number.replace(mark, '')} for the one or {number}0 for the other"
+            raise InputError(f"{source}: {number} could mean thousands or a fraction; {cure}")
     return "."
 
 

@@ -73,7 +73,7 @@ def test_positions_in_names(tmp_path, names, positions):
         ("a.png,1\nb.png,2 mm", r"line 3: the position '2mm' is not a number"),
         ("a.png,1\nb.png,nan", r"line 3: the position 'nan' is not a number"),
         ("a.png,0,5\nb.png,1,5", r"line 2 has more cells than the heading; with decimal commas"),
-        ('a.png,500\nb.png,"1,250"', r"line 3: 1,250 could mean thousands or a fraction"),
+        ('a.png,500\nb.png,"1,250"', r"line 3: 1,250 could mean thousands or a fraction; write 1250 .* or 1,2500"),
         ('a.png,0.5\nb.png,"1,5"', r"line 3: the position '1,5' is not a number"),
         ("a.png,1", "fewer than two images"),
         ("", "lists no images"),
