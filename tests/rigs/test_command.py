@@ -16,11 +16,13 @@ from benchmarks import rig_accuracy
 from rtdefocus import Rig
 from rtdefocus.cli import main
 from rtdefocus.core.errors import InputError
+from rtdefocus.depth.alignment import check_alignment
 from rtdefocus.files.images import write_image
 from rtdefocus.files.pictures import to_grey8
+from rtdefocus.files.views import read_views
 from rtdefocus.scenes.textures import texture
 from rtdefocus.training.rigs.calibration import calibrate
-from rtdefocus.training.rigs.pictures import read_session
+from rtdefocus.training.rigs.pictures import group, read_session
 from tests.daemon.test_manual import blocks
 from tests.rigs.studio import CHARUCO, CHESSBOARD, HEIGHT, STEP, WIDTH, cameras, photographs, poses, turn
 from tests.rigs.test_imports import kalibr
@@ -96,6 +98,12 @@ def test_a_live_camera_is_calibrated_and_checked():
     assert "agree" in rig("check --array wide.avi --rig rig.json --square 25mm").stdout
 
 
+def test_a_repeating_pattern_is_no_knock():
+    rig("import camchain.yaml -o rig.json")
+    for pose in poses(PAIR, count=4, distance=0.3, reach=0):
+        assert not check_alignment(Rig.load("rig.json"), photographs(PAIR, CHESSBOARD, pose)).problem
+
+
 def test_a_knock_is_found():
     rig("import camchain.yaml -o rig.json")
     left, right = PAIR
@@ -142,6 +150,13 @@ def test_real_pairs_match_opencv_and_measure_true(data):
     assert made.made_from["miss"] == pytest.approx(miss, abs=0.001) and miss <= 0.215
     assert made.calibration.step == pytest.approx(baseline, abs=0.001) == pytest.approx(3.327, abs=0.002)
     assert (rig_accuracy.left_out(session, data / "chessboards").max(axis=0) < [0.005, 0.002, 0.01]).all()
+
+
+def test_real_pairs_agree_with_their_rig_until_it_is_knocked(data):
+    made = calibrate(read_session([data / "chessboards"], rig_accuracy.BOARD))
+    pairs = [read_views(files) for files in zip(*(own.values() for own in group([data / "chessboards"]).values()))]
+    assert not any(check_alignment(made, views).problem for views in pairs)
+    assert sum(bool(check_alignment(made, [left, np.roll(right, 2, 0)]).problem) for left, right in pairs) >= 9
 
 
 def test_cotton_in_metres(data):
