@@ -1,16 +1,18 @@
 """One camera array: sets of views in, depth maps and refocused pictures out."""
 
 import math
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from rtdefocus.core.errors import InputError
+from rtdefocus.core.errors import InputError, RtdefocusError
 from rtdefocus.core.frames import Picture
 from rtdefocus.daemon.config import RigSettings
 from rtdefocus.daemon.pipeline import Pipeline
@@ -26,7 +28,7 @@ from rtdefocus.wire.commands import Command, Refocus
 from rtdefocus.wire.control import Request
 from rtdefocus.wire.messages import DepthMessage, FrameMessage, Header, RefocusMessage, RigStatus
 
-ALIGNMENT_S = 10.0  # a check costs about a frame
+ALIGNMENT_S = 10.0  # a check costs several frames, so it has a thread of its own
 
 
 class RigPipeline(Pipeline[ViewSet]):
@@ -66,7 +68,9 @@ class RigPipeline(Pipeline[ViewSet]):
         if self.publisher.wants("refocus", self.name):
             self._refocus(list(item.views), header)
         if time.monotonic() > self._check_due:
-            self._check_alignment(list(item.views))
+            self._check_due = math.inf
+            check = partial(self._check_alignment, self._estimator.rig, item.views)
+            threading.Thread(target=check, name=f"{self.name} alignment worker", daemon=True).start()
 
     def takes(self, command: Command) -> bool:
         return isinstance(command, Refocus)
@@ -128,11 +132,15 @@ class RigPipeline(Pipeline[ViewSet]):
         metres = float(self.rig.metres(plane)) if self.rig.calibrated else None
         self.publisher.publish(RefocusMessage(*header, picture, plane, self._aperture, metres))
 
-    def _check_alignment(self, views: list[np.ndarray | None]) -> None:
-        self._check_due = math.inf if self._settings.views else time.monotonic() + ALIGNMENT_S
-        alignment = check_alignment(self._estimator.rig, views)
-        self._alignment = None if math.isnan(alignment.error) else round(float(alignment.error), 3)
-        self._misalignment = alignment.problem or ""
+    def _check_alignment(self, rig: Rig, views: Sequence[np.ndarray | None]) -> None:
+        try:
+            alignment = check_alignment(rig, list(views))
+            self._misalignment = alignment.problem or ""
+            self._alignment = None if math.isnan(alignment.error) else round(float(alignment.error), 3)
+        except RtdefocusError as error:  # in a view that matching does not use
+            self._misalignment = str(error)
+        finally:
+            self._check_due = math.inf if self._settings.views else time.monotonic() + ALIGNMENT_S
 
 
 def _assemble(settings: RigSettings) -> tuple[CameraArray, Rig, RigSettings]:
