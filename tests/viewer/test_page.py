@@ -8,6 +8,9 @@ import cv2
 import numpy as np
 import pytest
 
+from rtdefocus.core import srgb
+from rtdefocus.files.sweeps import write_sweep
+from rtdefocus.scenes.textures import texture
 from tests.devices.contracts import eventually
 from tests.viewer.browser import CHROMIUM, chromium, point
 
@@ -125,3 +128,15 @@ def test_with_no_lens_it_says_which_way_to_turn_and_how_far(start_daemon, start_
     expect(page.locator("#lens")).to_be_hidden()
     page.mouse.click(*point(page, "#stage", *WALL))
     expect(page.locator("#advice")).to_have_text("Focus farther")
+
+
+def test_a_soft_lens_at_its_best_is_called_sharp(start_daemon, start_viewer, open_page, tmp_path):
+    light = texture(np.random.default_rng(0), 320, 448, "leaves")
+    blurs = {position: np.hypot(1.2, 0.3 * (position - 12)) for position in range(21)}
+    shots = ((position, srgb.encode(cv2.GaussianBlur(light, (0, 0), blur))) for position, blur in blurs.items())
+    start_daemon("--sweep", write_sweep(tmp_path / "sweep", shots).folder)
+    page = open_page(start_viewer().url)
+    expect(page.locator("#state")).to_have_text("focused")
+    expect(page.locator("#advice")).to_have_text("Sharp")
+    page.fill("#lens", "18")
+    expect(page.locator("#advice")).to_have_text("Go lower")

@@ -21,12 +21,13 @@ export class Tiles {
 
   /** "sharp", "low", "high" or "either": the names of their colours. */
   kind({ defocus, magnitude }) {
-    if (magnitude < SHARP_SHARE * this.range) return "sharp";
+    // A defocus of 0 is the daemon's word that the blur left is the lens's own softness.
+    if (Math.abs(defocus ?? magnitude) < SHARP_SHARE * this.range) return "sharp";
     return defocus === null ? "either" : defocus < 0 ? "low" : "high";
   }
 
   text({ defocus, magnitude }, figures = 2) {
-    const size = figure(magnitude, this.range, figures);
+    const size = figure(Math.abs(defocus ?? magnitude), this.range, figures);
     return (defocus === null ? "±" : Number(size) === 0 ? "" : defocus < 0 ? "−" : "+") + size;
   }
 
