@@ -6,10 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rtdefocus import DefocusEstimator, Profile
+from rtdefocus import Profile
 from rtdefocus.files.sweeps import read_sweep
+from rtdefocus.training.blur_curve import fit_curve
 from rtdefocus.training.calibration import fit_profile
-from rtdefocus.training.stacks import Stack, has_one_peak
+from rtdefocus.training.stacks import Measured, Stack, has_one_peak
 
 COLUMNS, ROWS = 5, 4
 WINDOWS = [(x / COLUMNS, y / ROWS, 1 / COLUMNS, 1 / ROWS) for y in range(ROWS) for x in range(COLUMNS)]
@@ -32,19 +33,18 @@ def scored(curves):
 @dataclass(frozen=True)
 class RealSweep:
     stack: Stack
-    images: list[np.ndarray]
     windows: np.ndarray  # WINDOWS × positions, with peaks of 1
     tiles: np.ndarray  # the same for tiles
 
     @classmethod
     def read(cls, folder: Path) -> "RealSweep":
-        sweep, estimator = read_sweep(folder), DefocusEstimator(Profile.load("generic"))
+        sweep = read_sweep(folder)
         images = [sweep.image(index) for index in range(len(sweep))]
-        stack = Stack(folder.name, sweep.positions, [estimator.estimate(image) for image in images])
+        stack = Stack(folder.name, sweep.positions, list(map(Measured.of, images)), sweep.image)
         (rows, columns), side = stack.maps[0].reason.shape, stack.maps[0].tile
         windows = np.transpose([sharpness(image, COLUMNS, ROWS) for image in images])
         tiles = np.transpose([sharpness(image[: rows * side, : columns * side], columns, rows) for image in images])
-        return cls(stack, images, *(each / each.max(axis=1, keepdims=True).clip(1e-9) for each in (windows, tiles)))
+        return cls(stack, *(each / each.max(axis=1, keepdims=True).clip(1e-9) for each in (windows, tiles)))
 
     def uncalibrated(self):
         """Yields a profile, its maps, and the windows to score it on."""
@@ -56,5 +56,10 @@ class RealSweep:
         left = np.indices(first.reason.shape)[1].ravel() * first.tile / first.size[0]
         right = left + first.tile / first.size[0]
         for fitted, windows in (left >= 0.4, kept[kept % COLUMNS < 2]), (right <= 0.4, kept[kept % COLUMNS >= 2]):
-            profile = fit_profile([replace(self.stack, fitted=fitted)])
-            yield profile, list(map(DefocusEstimator(profile).estimate, self.images)), windows
+            stacks = [replace(self.stack, fitted=fitted)]
+            profile = fit_profile(stacks, fit_curve(stacks))
+            yield profile, self.stack.maps_by(profile), windows
+
+    def calibrated_on(self, other: "RealSweep"):
+        profile = fit_profile([other.stack], fit_curve([other.stack]))
+        yield profile, self.stack.maps_by(profile), scored(self.windows)

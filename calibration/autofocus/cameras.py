@@ -10,6 +10,7 @@ from rtdefocus.core import srgb
 from rtdefocus.devices.simulated.imaging import hopkins
 from rtdefocus.focus.readings import Detail
 from rtdefocus.scenes.textures import fractal_noise, texture
+from rtdefocus.training.practice.searches import log_uniform
 
 SIDE = 256  # of a picture: four scenes of four tiles each
 BLURS = 1.5 * np.sinh(np.linspace(0, 5, 20))  # the blur circle's diameter, in pixels
@@ -23,10 +24,6 @@ class Tiles(NamedTuple):
 
     power: np.ndarray  # × 9, as in `Detail`
     tone: np.ndarray
-
-
-def log_uniform(rng, low, high, size=None):
-    return np.exp(rng.uniform(np.log(low), np.log(high), size))
 
 
 def scene(rng, side):

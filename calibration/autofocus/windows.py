@@ -1,26 +1,17 @@
 """Focus curves of windows. Powers add, so tiles at any mix of depths are pooled without being rendered again."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from calibration.autofocus.cameras import BLURS, Tiles, log_uniform
+from calibration.autofocus.cameras import BLURS, Tiles
 from rtdefocus.focus.network import OFFSETS
 from rtdefocus.focus.readings import BANDS
-from rtdefocus.training.stacks import crossing, has_one_peak
+from rtdefocus.training.practice.searches import log_uniform
+from rtdefocus.training.practice.windows import NODES, Windows, smooth_gains
+from rtdefocus.training.stacks import crossing
 
-NODES = np.linspace(-4.5, 4.5, 73)  # a curve is sampled at sinh(NODES) of its camera's widths from its subject
 _PARTS = 4  # tiles in a window
 _FINE = np.linspace(0, 5, 192)  # as BLURS, but dense enough to need no interpolation
 _FINE_BLURS = 1.5 * np.sinh(_FINE)
-
-
-class Windows(NamedTuple):
-    readings: np.ndarray  # windows × NODES × 9
-    sharpness: np.ndarray  # windows × NODES: the truth, with a peak of 1; all 0 for a blank window
-    zone: np.ndarray  # windows × 2: where sharpness passes 0.93, in widths
-    typical: np.ndarray  # windows × OFFSETS × 9: what a calibration of its camera would have found ...
-    error: np.ndarray  # ... and the log of the width that it would have taken for 1
 
 
 def pool_windows(rng, tiles: Tiles, count):
@@ -61,13 +52,6 @@ def _batch(rng, table, widths, camera):
     readings = np.log(pooled[..., :-1] / pooled[..., -1:] ** 2)
     sharpness = _truth(readings, depth)
 
-    # A blank window has only noise, which is what the finest detail of a badly blurred one sinks to.
-    blank = sometimes(0.025)
-    noise = np.log(np.geomspace(1.3, 26, BANDS) / 26) * 2 + rng.normal(0, 1, (count, 1)) * np.linspace(1, 0, BANDS)
-    noise = np.logaddexp(noise, rng.normal(-3, 3, (count, 1)) - rng.uniform(0.5, 2, (count, 1)) * np.arange(BANDS))
-    noise = np.column_stack([noise, noise[:, 5:7].mean(axis=1) - 1]) + rng.normal(-9.5, 2, (count, 1))
-    readings[blank], sharpness[blank] = noise[blank, None], 0
-
     # A calibration sees other tiles, often of another scene.
     others = np.argsort(rng.random((count, 16)) + np.isnan(widths[camera]), axis=1)[:, :4]
     others = np.where(sometimes(0.25, 1), 4 * scene + rng.integers(0, 4, (count, 4)), others)
@@ -76,15 +60,9 @@ def _batch(rng, table, widths, camera):
     seen = look_up(others, (offsets * width[:, None])[:, None])
     typical = np.median(np.log(seen[..., :-1] / seen[..., -1:] ** 2), axis=1)
     # More cameras and scenes than were rendered: each band is made stronger or weaker.
-    camera_bands = _smooth_gains(rng, count, 0.25)
-    readings += camera_bands + _smooth_gains(rng, count, 0.2)
-    typical += camera_bands + _smooth_gains(rng, count, 0.2)
-
-    zone = np.sinh(np.column_stack([np.nan_to_num(crossing(sharpness, 0.93, NODES, s), nan=4.5 * s) for s in (-1, 1)]))
-    # Of two separate peaks either will do, and the controller's policy picks. They teach little.
-    kept = has_one_peak(sharpness) | ~sharpness.any(axis=1) | sometimes(0.3)
-    parts = readings, sharpness, zone, typical, error
-    return [part[kept].astype(np.float32) for part in parts]
+    camera_bands = smooth_gains(rng, count, 0.25)
+    typical += camera_bands + smooth_gains(rng, count, 0.2)
+    return Windows.varied(rng, readings + camera_bands, sharpness, typical, error)
 
 
 def _truth(readings, depth):
@@ -98,9 +76,3 @@ def _truth(readings, depth):
         misleading, usual / usual.max(axis=1, keepdims=True), (energy - floor / 2) / (peak - floor / 2)
     )
     return sharpness * (np.ptp(readings[..., 2:], axis=1).max(axis=1, keepdims=True) > 0.9)
-
-
-def _smooth_gains(rng, count, size):
-    shapes = np.cos(np.outer(np.arange(4), np.r_[np.linspace(0, np.pi, BANDS), 0.65 * np.pi]))
-    gains = rng.normal(0, size, (count, 4)) * (2, 1, 0.6, 0.3) @ shapes
-    return gains[:, None].astype(np.float32)

@@ -25,6 +25,7 @@ class BlurCurve:
     delay: int | None = None  # frames that the lens takes to arrive, where measured
     backlash: float = 0.0  # travel lost on turning round; `positions` are those reached from below
     dioptres: np.ndarray | None = None  # rows of (position, dioptres), where a known distance was given
+    layers: tuple[np.ndarray, ...] = ()  # the autofocus network, after practice on the sweeps
 
     def __post_init__(self) -> None:
         tables = self.positions, self.travel, self.offsets, self.frequencies, self.contrast, self.subjects
@@ -35,6 +36,7 @@ class BlurCurve:
             and (np.diff(self.positions) > 0).all()
             and (np.diff(self.travel) > 0).all()
             and (self.contrast > 0).all()
+            and all(layer.ndim == 2 and np.isfinite(layer).all() for layer in self.layers)
             and self.width > 0
             and self.backlash >= 0
         )

@@ -4,11 +4,17 @@ import numpy as np
 
 from rtdefocus.defocus.curve import BlurCurve
 from rtdefocus.focus.belief import Clue
-from rtdefocus.focus.network import OFFSETS
+from rtdefocus.focus.network import OFFSETS, layers_for
 from rtdefocus.focus.readings import BANDS, band_weights
 from rtdefocus.focus.scale import Scale
 
 _LEARNING = 0.4  # the newest search's weight
+
+
+def typical_readings(curve: BlurCurve) -> np.ndarray:
+    """OFFSETS × 9."""
+    readings = np.log(curve.contrast @ band_weights(curve.frequencies))
+    return np.transpose([np.interp(OFFSETS, curve.offsets, band) for band in readings.T])
 
 
 class Memory:
@@ -18,12 +24,12 @@ class Memory:
         self.width = np.nan
         self.typical = np.full((len(OFFSETS), BANDS + 1), np.nan, np.float32)
         self.habit: list[Clue] = []  # where subjects tend to be. It guides moves, but never confirms a frame.
+        self.layers = layers_for(curve)
         self._calibrated = curve is not None
         self._hint_error = 0.6  # in widths
         if curve is not None:
-            readings = np.log(curve.contrast @ band_weights(curve.frequencies))
             self.width = 1.0
-            self.typical[:] = np.transpose([np.interp(OFFSETS, curve.offsets, band) for band in readings.T])
+            self.typical[:] = typical_readings(curve)
             self.habit = [Clue(scale.travel(curve.subjects), 0.6, 0.4)]
 
     def hint(self, place: float, span: float) -> Clue:

@@ -1,7 +1,8 @@
 """From the frames of a search to a posterior over the sharp position.
 
 Bayes's rule was applied ahead of time: a small network watched millions of searches on simulated cameras, scenes and
-lenses, and learned to give the posterior that they imply. `calibration/autofocus` rebuilds it.
+lenses, and learned to give the posterior that they imply. `calibration/autofocus` rebuilds it, and a calibration
+lets it practise further on one camera's sweeps.
 
 It sees everything from the sharpest frame, the *anchor*, in a unit set by the anchor's nearest neighbour and mirrored so
 that this neighbour lies above. So it knows nothing of the lens's unit or direction. Arrays hold a batch of searches.
@@ -14,6 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rtdefocus.core.errors import InputError
+from rtdefocus.defocus.curve import BlurCurve
 from rtdefocus.focus.readings import SHARPNESS
 
 SIDE = 3  # frames heard on each side of the anchor
@@ -24,11 +27,12 @@ OFFSETS = (0.0, 1.5, 4.0)  # the widths from focus at which a camera's typical r
 # The moves weighed: to these quantiles of the posterior, then to just below and just above the anchor.
 QUANTILES = np.array([0.01, 0.04, 0.1, 0.17, 0.25, 0.33, 0.42, 0.5, 0.58, 0.67, 0.75, 0.83, 0.9, 0.96, 0.99])
 MOVES = len(QUANTILES) + 2
-FAILURE = 16  # ending on a soft frame is as bad as this many moves
+# A wrong ending is as bad as this many moves. An unknown camera holds more surprises, so it gets more care.
+_FAILURE, _BLIND_FAILURE = 16, 28
 # The outputs, after the bins' logits: each slot's odds of being sharp, each move's cost in all, the log distance from
-# focus within which a frame is sharp, and the odds that the window is blank.
+# focus within which a frame is sharp, and the odds that the window is blank, and that it is sharp past an end stop.
 SHARP, COSTS = slice(BINS, BINS + SLOTS), slice(BINS + SLOTS, BINS + SLOTS + MOVES)
-REACH, BLANK, OUTPUTS = range(COSTS.stop, COSTS.stop + 3)
+REACH, BLANK, PAST, OUTPUTS = range(COSTS.stop, COSTS.stop + 4)
 
 
 class Evidence(NamedTuple):
@@ -46,6 +50,10 @@ class Layout(NamedTuple):
     anchor: np.ndarray  # its position
     unit: np.ndarray  # negative where mirrored
     frames: np.ndarray  # searches × SLOTS: the frame in each slot, or -1. The anchor's slot is SIDE.
+
+
+def failure_cost(evidence: Evidence) -> np.ndarray:
+    return np.where(np.isnan(evidence.typical[:, -1, 0]), _BLIND_FAILURE, _FAILURE)
 
 
 def encode(evidence: Evidence) -> tuple[np.ndarray, Layout]:
@@ -109,6 +117,15 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def sigmoid(logits: Any) -> Any:
     return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def layers_for(curve: BlurCurve | None) -> list[np.ndarray]:
+    """A calibration's own network, or else the shipped one."""
+    if curve is None or not curve.layers:
+        return shipped_layers()
+    if [layer.shape for layer in curve.layers] != [layer.shape for layer in shipped_layers()]:
+        raise InputError("the profile's autofocus network is damaged: run `rtdefocus calibrate` again")
+    return [layer.astype(np.float32) for layer in curve.layers]
 
 
 @cache

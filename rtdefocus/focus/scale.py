@@ -10,7 +10,7 @@ from rtdefocus.core.errors import InputError
 from rtdefocus.defocus.profile import Profile
 from rtdefocus.focus.settings import Near, numbers
 
-_WIDTH_PIXELS = 1.6  # the blur circle at which a sharp camera's gradient energy falls to 70%
+_WIDTH_PIXELS = 2.3  # the blur circle at which a sharp camera's gradient energy falls to 70%
 
 
 class Ruler:
@@ -49,6 +49,7 @@ class Scale:
         self.optical_width = math.nan  # of the sharpness peak, in travel, where the profile knows the optics
         if profile.blur_per_unit and self._levels and not curve:
             self.optical_width = _WIDTH_PIXELS / profile.blur_per_unit / abs(self._levels.slope)
+        self.slight = 1.5 * profile.decoder.sharp  # a magnitude that still looks sharp
         self.sign = float(np.sign(self._levels.slope)) if self._levels else 1.0  # of defocus above the sharp position
 
     @property

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,19 +12,20 @@ from rtdefocus.focus.belief import Belief, Clue
 from rtdefocus.focus.decision import State
 from rtdefocus.focus.drive import Drive
 from rtdefocus.focus.memory import Memory
-from rtdefocus.focus.network import FAILURE, QUANTILES, Evidence
+from rtdefocus.focus.network import QUANTILES, Evidence
 from rtdefocus.focus.readings import SHARPNESS, View, weighted_quantile
 from rtdefocus.focus.scale import Scale
 from rtdefocus.focus.signs import Signs
 from rtdefocus.focus.subjects import choose_subject
 
 PATIENCE = 12  # moves
-CAUTION = 1.0
+_REACH = 0.4  # widths from focus within which a frame is sharp
+_MEASURED_FAILURE = 7  # moves. It is low because a clue's long tails already overstate the risk.
 _LIKELY = 0.25  # a last frame less likely than this to be sharp is a failure
-_PAST_THE_END = 0.7  # the chance at which an end stop takes the blame
 _ALIKE = 0.1  # readings that differ by less show no effect of the lens
 _GAIN_ERROR = 0.08  # of a motor since its profile was made
 _DARK = 0.004  # mean light
+_OFF_CENTRE = np.r_[np.abs(QUANTILES - 0.5), 0.5, 0.5]  # of each move
 _SUBJECTS = 2  # times that a search may turn to another depth in its window
 
 
@@ -55,23 +57,26 @@ class Search:
         tolerance = self.drive.tolerance
         self._views = [*(old for old in self._views if abs(old.position - view.position) >= tolerance), view]
         if view.signed and view is self.first:
-            self._turn_to_subject(view, self.scale.optical_width)
+            self._turn_to_subject(view)
         step = self._decide()
         if step.state == "focused":
             self._learn(view)
-            if self._turn_to_subject(view, self.memory.width):
+            if self._turn_to_subject(view):
                 step = self._decide()
         if step.goal is not None and self.drive.is_one_move(step.goal):
             self._moves += 1
         return step
 
     def _learn(self, view: View) -> None:
-        missed = None if self.hint is None else abs(self.scale.travel(self.hint) - self.scale.travel(view.position))
-        self.memory.learn(self._width, view.reading(self.weights), missed)
+        if len(self._views) > 1:  # a lone frame that was taken on trust would only teach more trust
+            travel = self.scale.travel
+            missed = None if self.hint is None else abs(travel(self.hint) - travel(view.position))
+            self.memory.learn(self._width, view.reading(self.weights), missed)
         self.signs.learn(self._views, self.weights)
 
-    def _turn_to_subject(self, view: View, width: float) -> bool:
+    def _turn_to_subject(self, view: View) -> bool:
         """Narrows the search to one depth if the window holds several. True if the lens is not at that one."""
+        width = self.scale.optical_width if self.scale.optical_width > 0 else self.memory.width
         if self._subjects == _SUBJECTS or np.isnan(width):
             return False
         travel, here = self.scale.travel, view.position
@@ -92,40 +97,47 @@ class Search:
         anchor, travel, memory = positions[readings[:, SHARPNESS].argmax()], self.scale.travel, self.memory
         step = np.ptp(travel(anchor + np.array([-0.5, 0.5]) * self.drive.least))
         evidence = travel(positions), readings, self._limits, step, memory.width, memory.typical
-        alone = belief = Belief.from_frames(Evidence(*(np.asarray(part)[None] for part in evidence)))
-        clues = [clue for view in self._views if (clue := self._signed_clue(view))]
+        alone = belief = Belief.from_frames(memory.layers, Evidence(*(np.asarray(part)[None] for part in evidence)))
+        # An older frame's word rests on the motor having moved as told, so only the newest counts.
+        clues = list(islice(filter(None, map(self._signed_clue, reversed(self._views))), 1))
         if clues and self.scale.optical_width > 0:
-            belief = replace(belief, reach=0.4 * self.scale.optical_width)
+            belief = replace(belief, reach=self.scale.optical_width / 2, failure=_MEASURED_FAILURE)
+        measured = bool(clues) and clues[0].doubt < 0.5
         if self.hint is not None:
             clues.append(memory.hint(travel(self.hint), np.ptp(self._limits)))
-        belief = belief.given(clues, np.ptp(self._limits))
-        self._width = belief.reach / 0.4
-        return self._choose(belief, *self._cheapest_move(alone, belief, anchor))
+        belief = belief.given(clues)
+        self._width = belief.reach / _REACH
+        return self._choose(belief, *self._cheapest_move(alone, belief, anchor, measured))
 
     def _signed_clue(self, view: View) -> Clue | None:
         """What the profile makes of this frame alone."""
         if not (view.signed and self.scale.reads_defocus):
             return None
-        defocus, weights = view.tiles.defocus.ravel(), self.weights * view.detail.contrast()
+        tiles, weights = view.tiles, self.weights * view.detail.contrast()
+        # A tile that is nearly sharp needs no sign.
+        slight = (tiles.reason == Reason.SIGN_UNKNOWN) & (tiles.magnitude < self.scale.slight)
+        defocus = np.where(slight, tiles.magnitude * (2 * tiles.p_positive - 1), tiles.defocus).ravel()
         low, middle, high = weighted_quantile(defocus, weights, (0.25, 0.5, 0.75))
         if np.isnan(middle):
             return None
         answered = np.isfinite(defocus)
-        sigma = np.average(view.tiles.sigma.ravel()[answered], weights=weights[answered])
+        sigma = np.average(tiles.sigma.ravel()[answered], weights=weights[answered])
         error = math.hypot(sigma, _GAIN_ERROR * middle, min(high - middle, middle - low))
         ends = self.scale.travel(self.scale.sharp_position(view.position, middle + np.array([0, -error, error])))
         unanswered = 1 - weights[answered].sum() / weights.sum()
         return Clue(ends[:1], abs(ends[2] - ends[1]) / 2 + 1e-9, 0.02 + 0.95 * unanswered**4)
 
-    def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float) -> tuple[float, float]:
+    def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float, measured: bool) -> tuple[float, float]:
         """The best position not yet seen, and the moves that finishing by way of it should take."""
         travel, position = self.scale.travel, self.scale.position
-        guided = belief.given(self.memory.habit, np.ptp(self._limits))
+        guided = belief.given(self.memory.habit)
         beside = position(travel(anchor) + np.array([-1, 1]) * belief.reach)
         beside = min(beside[0], anchor - self.drive.least), max(beside[1], anchor + self.drive.least)
         goals = self.drive.nearest(np.concatenate([position(guided.quantile(QUANTILES)), beside]))
         costs = belief.costs.copy()
-        if guided is not alone:
+        if measured:  # any frame will show the way on, so it aims straight at the subject
+            costs = 1 + (costs.min() - 1) * (1 - guided.chance_near(travel(goals)).max()) + _OFF_CENTRE
+        elif guided is not alone:
             # The network's costs know nothing of clues. A move saves as far as they make it likelier to land sharp.
             plain = np.concatenate([alone.quantile(QUANTILES), travel(goals[-2:])])
             costs -= (costs.min() - 1) * (guided.chance_near(travel(goals)) - alone.chance_near(plain))
@@ -138,16 +150,17 @@ class Search:
         """Ends here, goes back to a sharper frame, or goes on to `goal`: whichever is expected to cost least."""
         if len(self._views) == 1 and self.hint is not None and self.drive.is_at(self.hint) and self._is_blank():
             return self._fail()
-        endings = CAUTION * FAILURE * (1 - belief.sharp) + 1
+        below, above = belief.chance_below(self._limits[0]), 1 - belief.chance_below(self._limits[1])
+        name, end = ("low", self.drive.reach[0]) if below > above else ("high", self.drive.reach[1])
+        endings = belief.failure * (1 - belief.sharp) + 1
         endings[-1] -= 1
         best = int(endings.argmin()) if self._moves <= PATIENCE else -1
-        if onward < endings[best] and self._moves < PATIENCE:
+        if onward < min(endings[best], belief.failure * (1 - belief.past) + 1) and self._moves < PATIENCE:
             return Step("scanning", goal)
-        low, high = self._limits + np.array([-2.3, 2.3]) * belief.reach
-        beyond = belief.chance_below(low), 1 - belief.chance_below(high)
-        for name, end, chance in zip(("low", "high"), self.drive.reach, beyond):
-            if chance > _PAST_THE_END and belief.blank < 0.5:
-                return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
+        if belief.past > max(belief.sharp[best], 0.5):
+            if self._moves < PATIENCE and all(abs(view.position - end) >= self.drive.tolerance for view in self._views):
+                return Step("scanning", end)
+            return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
         if belief.sharp[best] < _LIKELY:
             return self._fail()
         return Step("focused") if self._views[best] is self._views[-1] else Step("scanning", self._views[best].position)

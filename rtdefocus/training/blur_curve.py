@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rtdefocus.defocus.curve import BlurCurve
-from rtdefocus.training.stacks import Stack
+from rtdefocus.training.stacks import Stack, sample
 
 OFFSETS = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 16.0])
 _LOSSES = np.array([0.15, 0.4, 0.8, 1.3, 1.9, 2.5])  # of log power. Within these, blur acts much like a Gaussian's.
@@ -74,8 +74,7 @@ def _aligned(stack: Stack, travel: np.ndarray, tops: np.ndarray) -> np.ndarray:
     contrast = np.log(bands / brightness[..., None] ** 2 + 1e-10)
     places = tops[found, None, None] + np.outer((-1, 1), OFFSETS)
     index = np.interp(places, travel, np.arange(len(travel)))
-    lower, tile = np.minimum(index.astype(int), len(travel) - 2), np.arange(len(found))[:, None, None]
-    values = contrast[tile, lower] + (index - lower)[..., None] * (contrast[tile, lower + 1] - contrast[tile, lower])
+    values = sample(contrast, np.arange(len(found))[:, None, None], index)
     values[(places < travel[0]) | (places > travel[-1])] = np.nan
     return values.reshape(-1, *values.shape[2:])
 

@@ -2,9 +2,10 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,26 @@ import numpy as np
 from rtdefocus.core.errors import DeviceError, InputError
 from rtdefocus.core.progress import Progress, silent
 from rtdefocus.defocus.curve import BlurCurve
-from rtdefocus.defocus.estimator import DefocusEstimator
 from rtdefocus.defocus.profile import Profile
 from rtdefocus.devices.module import CameraModule
 from rtdefocus.devices.sources import Source
 from rtdefocus.files.sweeps import read_sweep, write_sweep
+from rtdefocus.focus.network import shipped_layers
 from rtdefocus.focus.readings import Window, window_weights
 from rtdefocus.focus.scale import Ruler
 from rtdefocus.focus.settings import CENTRE, check_window, number
 from rtdefocus.training.blur_curve import fit_curve
 from rtdefocus.training.live_sweep import LiveSweep
+from rtdefocus.training.practice.learning import learn
+from rtdefocus.training.practice.searches import Searches, SweptLens
+from rtdefocus.training.practice.windows import sweep_windows
 from rtdefocus.training.rehearsal import rehearse
-from rtdefocus.training.stacks import Stack, crossing, has_one_peak
+from rtdefocus.training.stacks import Stack, crossing, generic, has_one_peak
+from rtdefocus.training.sweep_filters import fit_filters
 
-_REHEARSALS = 60
+_PRACTICE = 400  # steps of learning
+_POOL, _RATE = 4096, 1e-3
+_REHEARSALS = 100
 _BLOCKS = 5  # across a frame. Alternate ones are left out, to be scored on.
 
 
@@ -51,8 +58,8 @@ NO_TARGETS = Targets()
 def calibrate_sweeps(
     folders: Sequence[str | Path], targets: Targets = NO_TARGETS, progress: Progress = silent
 ) -> Profile:
-    sweeps, estimator = [read_sweep(folder) for folder in folders], DefocusEstimator(Profile.load("generic"))
-    return calibrate([Stack.of(sweep, estimator, progress) for sweep in sweeps], targets, progress)
+    sweeps = [read_sweep(folder) for folder in folders]
+    return calibrate([Stack.of(sweep, progress) for sweep in sweeps], targets, progress)
 
 
 def calibrate_device(
@@ -64,7 +71,7 @@ def calibrate_device(
 ) -> Profile:
     """Takes a sweep now, and puts the lens back afterwards. `save` names a folder for its pictures."""
     with CameraModule(source) as module:
-        sweep = LiveSweep(module, DefocusEstimator(Profile.load("generic")), max_step, progress)
+        sweep = LiveSweep(module, max_step, progress)
         try:
             delay = sweep.measure_delay()
             write_sweep(save, sweep.shots()) if save else deque(sweep.shots(), 0)
@@ -80,39 +87,51 @@ def calibrate_device(
 
 
 def calibrate(stacks: Sequence[Stack], targets: Targets = NO_TARGETS, progress: Progress = silent) -> Profile:
-    """`stacks` were measured with the generic profile."""
     for stack in stacks:
         stack.check()
         if stack.maps[0].size != stacks[0].maps[0].size:
             sizes = " and ".join("{}×{}".format(*each.maps[0].size) for each in (stacks[0], stack))
             raise InputError(f"{stacks[0].name} and {stack.name} are {sizes}: a profile is for one frame size")
     curve = fit_curve(stacks)
-    report = _score(stacks, progress) | {"width": curve.width, "unevenness": _unevenness(curve)}
+    report: dict[str, Any] = {"width": curve.width, "unevenness": _unevenness(curve)}
     if targets.distances:
         curve = replace(curve, dioptres=(dioptres := _dioptres(curve, stacks, targets)))
         report["infinity"] = float(Ruler(*dioptres.T).inverse()(0))
+    profile = fit_profile(stacks, curve, partial(progress, "practising"))
+    report |= {"signed": profile.signed} | _score(stacks, progress)
     sweeps = [{"name": stack.name, "positions": stack.positions.tolist()} for stack in stacks]
     made_from = {"sweeps": sweeps, "distances": [min(metres, 1e9) for metres in targets.distances]}
-    profile = _profile(stacks, curve)
-    return replace(profile, name="calibrated", made_from=made_from, report=report | {"signed": profile.signed})
+    return replace(profile, name="calibrated", made_from=made_from, report=report)
 
 
-def fit_profile(stacks: Sequence[Stack]) -> Profile:
-    return _profile(stacks, fit_curve(stacks))
+def fit_profile(stacks: Sequence[Stack], curve: BlurCurve, done: Callable[[float], None] = lambda _: None) -> Profile:
+    """Single-frame filters if the frames support them; else the generic profile, in the lens's unit."""
+    profile, decoder = generic().profile, fit_filters(stacks, curve)
+    if decoder:
+        profile = Profile(profile.name, "position", stacks[0].frames[0].spectrum, decoder)
+    elif (ratios := _units_a_pixel(stacks, curve)).size:
+        profile = profile.rescaled(float(np.median(ratios)), "position")
+    return replace(profile, curve=replace(curve, layers=_practise(stacks, curve, done)), size=stacks[0].maps[0].size)
 
 
-def _profile(stacks: Sequence[Stack], curve: BlurCurve) -> Profile:
-    """The generic profile, with its pixels of blur turned into the lens's unit."""
+def _units_a_pixel(stacks: Sequence[Stack], curve: BlurCurve) -> np.ndarray:
+    """For each blurred tile, its distance from focus over the blur that the generic profile saw."""
     ratios = []
     for stack in stacks:
         travel = np.interp(stack.positions, curve.positions, curve.travel)
         apart, pixels = np.abs(travel - stack.peaks(travel)[0][:, None]), stack.field("magnitude")
         usable = (apart > 1) & (pixels > 0)
         ratios.append(curve.width * apart[usable] / pixels[usable])
-    profile, found = Profile.load("generic"), np.concatenate(ratios)
-    if found.size:
-        profile = profile.rescaled(float(np.median(found)), "position")
-    return replace(profile, curve=curve, size=stacks[0].maps[0].size)
+    return np.concatenate(ratios)
+
+
+def _practise(stacks: Sequence[Stack], curve: BlurCurve, done: Callable[[float], None]) -> tuple[np.ndarray, ...]:
+    """The shipped autofocus network, after more searches on this camera's own focus curves."""
+    rng, layers = np.random.default_rng(0), [layer.copy() for layer in shipped_layers()]
+    windows = sweep_windows(rng, stacks, curve)
+    lens = SweptLens(float(np.ptp(curve.travel)), float(np.median(np.diff(curve.travel))))
+    learn(layers, lambda: Searches(rng, windows, _POOL, lens), _PRACTICE, _RATE, done)
+    return tuple(layer.astype(np.float16) for layer in layers)
 
 
 def _score(stacks: Sequence[Stack], progress: Progress) -> dict[str, Any]:
@@ -138,10 +157,11 @@ def _score(stacks: Sequence[Stack], progress: Progress) -> dict[str, Any]:
     dark = [stack for stack in dark if np.isfinite(stack.peaks(stack.positions)[0]).any()]
     if not (cases and dark):
         return {"searches": 0}
-    profile, rng, runs = _profile(dark, fit_curve(dark)), np.random.default_rng(0), []
+    profile = fit_profile(dark, fit_curve(dark), partial(progress, "practising again, on half of the tiles"))
+    maps, rng, runs = {stack: stack.maps_by(profile) for stack in stacks}, np.random.default_rng(0), []
     for count in range(_REHEARSALS):
         stack, window, sharpness = cases[count * len(cases) // _REHEARSALS]
-        run = rehearse(profile, stack.positions, stack.maps, window, int(rng.integers(len(stack.maps))))
+        run = rehearse(profile, stack.positions, maps[stack], window, int(rng.integers(len(stack.maps))))
         runs.append((run.moves, run.ends_sharp(sharpness)))
         progress("trying it on the tiles left out", len(runs) / _REHEARSALS)
     moves, sharp = np.mean(runs, axis=0)

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
 
 from rtdefocus.core.errors import DamagedFrameError, DeviceError, InputError
 from rtdefocus.core.frames import Frame, Picture
-from rtdefocus.core.maps import DefocusMap
 from rtdefocus.core.progress import Progress, silent
-from rtdefocus.defocus.estimator import DefocusEstimator
 from rtdefocus.devices.module import CameraModule
 from rtdefocus.files.pictures import decode
 from rtdefocus.focus.readings import Detail
-from rtdefocus.training.stacks import Stack
+from rtdefocus.training.stacks import Measured, Stack, generic, sample
 
 POSITIONS = 33
 _WATCHED = 24  # frames after a move, to time it. The last third must be at rest.
@@ -25,24 +24,23 @@ _ZOOMS = 3  # times that a sweep may close in on a narrow peak
 class LiveSweep:
     """`module` is open. No move is longer than `max_step`."""
 
-    def __init__(
-        self, module: CameraModule, estimator: DefocusEstimator, max_step: float | None, progress: Progress = silent
-    ) -> None:
+    def __init__(self, module: CameraModule, max_step: float | None, progress: Progress = silent) -> None:
         if module.lens is None:
-            raise InputError(f"{module.source.device} has no lens to move: name one with --lens")
+            raise InputError(f"{module.source.name} has no lens to move: name one with --lens")
         if max_step is not None and not max_step >= max(module.step, 1e-4 * np.ptp(module.limits)):
             raise InputError(f"--max-step {max_step:g} is too short for this lens to cross its travel")
-        self._module, self._estimator, self._progress = module, estimator, progress
+        self._module, self._progress = module, progress
         self._longest = math.inf if max_step is None else max_step
         if max_step is not None and module.step:
             self._longest = max_step // module.step * module.step
-        self._maps: dict[float, DefocusMap] = {}
+        self._shots: dict[float, tuple[Measured, Picture]] = {}
         self._start = self._position = self._at_rest()[0]
 
     @property
     def stack(self) -> Stack:
-        positions = sorted(self._maps)
-        return Stack(str(self._module.source.device), np.array(positions), [self._maps[at] for at in positions])
+        positions = sorted(self._shots)
+        frames, pictures = zip(*map(self._shots.__getitem__, positions))
+        return Stack(self._module.source.name, np.array(positions), frames, pictures.__getitem__)
 
     def measure_delay(self) -> int:
         """The frames after a command that do not yet look like the last ones. The sweep then waits that long."""
@@ -70,8 +68,8 @@ class LiveSweep:
             self._go(self._module.limits[0])  # so that every position is reached from below
             for count, goal in enumerate(np.unique(self._on_step(np.linspace(low, high, POSITIONS)))):
                 position, frame = self._go(goal)
-                if position not in self._maps:
-                    self._maps[position] = self._estimator.estimate(frame.picture)
+                if position not in self._shots:
+                    self._shots[position] = Measured.of(frame.picture), deepcopy(frame.picture)
                     yield position, frame.picture
                 self._progress("sweeping" + " closer" * bool(zoom), (count + 1) / POSITIONS)
             stack = self.stack
@@ -93,16 +91,14 @@ class LiveSweep:
         for count, goal in enumerate(goals):
             position, frame = self._go(goal)
             positions.append(position)
-            readings.append(Detail(self._estimator.estimate(frame.picture)).readings()[tiles, 3:])
+            readings.append(Detail(generic().estimate(frame.picture)).readings()[tiles, 3:])
             self._progress("coming back", (count + 1) / len(goals))
         shifts = np.linspace(0, min(6 * width, np.ptp(self._module.limits) / 4), 121)
-        upward, down = stack.readings[tiles, :, 3:], np.stack(readings, axis=1)
+        down = np.stack(readings, axis=1)
         misfits = []
         for shift in shifts:
             index = np.interp(np.add(positions, shift), stack.positions, np.arange(len(stack.positions)))
-            lower = np.minimum(index.astype(int), len(stack.positions) - 2)
-            expected = upward[:, lower] + (index - lower)[:, None] * (upward[:, lower + 1] - upward[:, lower])
-            misfits.append(np.abs(expected - down).mean())
+            misfits.append(np.abs(sample(stack.readings, tiles[:, None], index)[..., 3:] - down).mean())
         backlash = float(shifts[np.argmin(misfits)])
         return backlash if backlash > max(0.15 * width, self._module.step / 2) else 0.0
 
@@ -143,7 +139,7 @@ class LiveSweep:
                 return Frame(decode(frame.picture), frame.sequence, frame.capture_ns, frame.position)
             except DamagedFrameError:
                 continue
-        raise DeviceError(f"{self._module.source.device} sends no whole frames: run `rtdefocus doctor`")
+        raise DeviceError(f"{self._module.source.name} sends no whole frames: run `rtdefocus doctor`")
 
     def _pooled(self, frame: Frame) -> np.ndarray:
-        return Detail(self._estimator.estimate(frame.picture)).readings()[:, 2:].mean(axis=0)
+        return Detail(generic().estimate(frame.picture)).readings()[:, 2:].mean(axis=0)

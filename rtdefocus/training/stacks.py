@@ -1,15 +1,20 @@
 """A sweep once its frames are measured: each tile's detail at each position, and where each tile is sharp."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from rtdefocus.core.errors import InputError
+from rtdefocus.core.frames import Picture
 from rtdefocus.core.maps import DefocusMap, Reason
 from rtdefocus.core.progress import Progress, silent
 from rtdefocus.defocus.estimator import DefocusEstimator
+from rtdefocus.defocus.profile import Profile
+from rtdefocus.defocus.spectrum import Spectrum
+from rtdefocus.defocus.tiles import TileMeter
 from rtdefocus.files.sweeps import Sweep
 from rtdefocus.focus.readings import SHARPNESS, Detail
 
@@ -18,20 +23,54 @@ MIN_TILES = 3
 _MAX_UNREST = 0.05  # a hand-held camera stays below a third of this
 
 
+@cache
+def generic() -> DefocusEstimator:
+    return DefocusEstimator(Profile.load("generic"))
+
+
+@cache
+def _sign_meter(grey: bool) -> TileMeter:
+    """It measures what could give the sign: the colours, or without them the blur's orientation."""
+    spectrum = generic().profile.spectrum
+    return TileMeter(replace(spectrum, sectors=4) if grey else replace(spectrum, colours=(0, 1, 2)))
+
+
+class Measured(NamedTuple):
+    """One frame."""
+
+    tiles: DefocusMap  # by the generic profile
+    features: np.ndarray  # tiles × features ...
+    spectrum: Spectrum  # ... of this
+
+    @classmethod
+    def of(cls, image: Picture | np.ndarray) -> "Measured":
+        meter = _sign_meter(Picture.of(image).format == "GREY")
+        return cls(generic().estimate(image), meter.features(image), meter.spectrum)
+
+
 @dataclass(frozen=True, eq=False)
 class Stack:
     name: str
     positions: np.ndarray  # rising
-    maps: Sequence[DefocusMap]
+    frames: Sequence[Measured]
+    picture: Callable[[int], Picture | np.ndarray]
     fitted: np.ndarray | bool = True  # which tiles may be learned from
 
     @classmethod
-    def of(cls, sweep: Sweep, estimator: DefocusEstimator, progress: Progress = silent) -> "Stack":
-        maps = []
+    def of(cls, sweep: Sweep, progress: Progress = silent) -> "Stack":
+        frames = []
         for index in range(len(sweep)):
-            maps.append(estimator.estimate(sweep.image(index)))
-            progress(f"measuring {sweep.folder}", len(maps) / len(sweep))
-        return cls(str(sweep.folder), sweep.positions, maps)
+            frames.append(Measured.of(sweep.image(index)))
+            progress(f"measuring {sweep.folder}", len(frames) / len(sweep))
+        return cls(str(sweep.folder), sweep.positions, frames, sweep.image)
+
+    def maps_by(self, profile: Profile) -> list[DefocusMap]:
+        estimator = DefocusEstimator(profile)
+        return [estimator.estimate(self.picture(index)) for index in range(len(self.frames))]
+
+    @cached_property
+    def maps(self) -> list[DefocusMap]:
+        return [frame.tiles for frame in self.frames]
 
     @cached_property
     def details(self) -> list[Detail]:
@@ -102,6 +141,14 @@ def has_one_peak(sharpness: np.ndarray) -> np.ndarray:
     high = sharpness > 0.7
     runs = high[..., 0] + (high[..., 1:] & ~high[..., :-1]).sum(axis=-1)
     return (sharpness.min(axis=-1) < 0.5) & (runs == 1)
+
+
+def sample(table: np.ndarray, rows: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """`table[rows, index]` for an index with a fraction: straight between neighbours, and level beyond the ends."""
+    index = np.clip(index, 0, table.shape[1] - 1)
+    lower = np.minimum(index.astype(int), table.shape[1] - 2)
+    low, share = table[rows, lower], (index - lower).astype(table.dtype)
+    return low + (table[rows, lower + 1] - low) * share.reshape(share.shape + (1,) * (table.ndim - 2))
 
 
 def crossing(curves: np.ndarray, level: float, axis: np.ndarray, side: int) -> np.ndarray:
