@@ -92,5 +92,5 @@ def _panel(coverage: "Coverage", lines: list[str]) -> "RenderableType":
     views = []
     for name, parts in zip(coverage.names, coverage.parts):
         rows = [Text.assemble(*(("██████", "green") if seen else ("  ··  ", "red") for seen in row)) for row in parts]
-        views.append(Panel(Group(*rows), title=Text(name[-16:]), padding=0, width=20))
+        views.append(Panel(Group(*rows), title=Text(name if len(name) < 15 else f"…{name[-13:]}"), padding=0, width=20))
     return Group(Columns(views), *map(Text, lines))

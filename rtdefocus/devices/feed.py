@@ -77,6 +77,7 @@ class Feed(threading.Thread, Generic[T]):
                 self.frames += 1
                 self.fault = None
                 self.health, self.detail = "ok", ""
+                self.beat = math.inf  # a replay waits here for the worker, which is no fault of a driver's
                 self._deliver(item)
                 last, waking, damage = time.monotonic(), False, ""
             self.beat = time.monotonic()

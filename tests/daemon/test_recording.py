@@ -1,7 +1,9 @@
 import base64
 import json
 import shutil
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ from mcap.reader import make_reader
 from rtdefocus import Picture, Profile
 from rtdefocus.cli import main
 from rtdefocus.core.errors import InputError
+from rtdefocus.devices.feed import POLL_S, Feed
 from rtdefocus.devices.recorded import RecordedCamera
 from rtdefocus.tools.recorder import record
 from rtdefocus.wire.messages import DefocusMessage, FrameMessage, Header
@@ -135,3 +138,16 @@ def test_a_full_disk_gets_one_line_and_an_old_file_is_kept(serve, sweep, tmp_pat
         result = CliRunner().invoke(main, ["record", "-o", str(path), *options])
         assert (result.exit_code, complaint in result.output) == (1, True), result.output
     assert old.read_bytes() == SAMPLE.read_bytes()
+
+
+def test_a_replay_that_waits_for_its_worker_is_not_taken_for_a_hung_camera():
+    seen = []
+
+    def slow_worker(_):
+        feed.stop()
+        time.sleep(2 * POLL_S)
+        seen.append(feed.condition())
+
+    feed = Feed("replay", SimpleNamespace(open=list, read=str, close=list), slow_worker, patience=0.01)
+    feed.run()
+    assert seen == [("ok", "")]
