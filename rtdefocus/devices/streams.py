@@ -12,6 +12,7 @@ import cv2
 from rtdefocus.core.errors import DeviceError, InputError
 from rtdefocus.core.frames import Frame, Picture
 from rtdefocus.devices.mailbox import Mailbox
+from rtdefocus.files.images import silence_opencv
 from rtdefocus.files.pictures import size_of
 
 PATIENCE_MS = 5000  # for a server to answer, and for each frame; OpenCV alone would wait 30 s
@@ -20,7 +21,7 @@ _UNDECODED = -1  # as CAP_PROP_FORMAT
 
 # Their faults reach the user as our errors, once, and not at each try of a server that is down.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+silence_opencv()
 
 
 class StreamCamera:

@@ -11,7 +11,13 @@ from rtdefocus.files.atomic import atomic_write
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
 
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # its faults reach the user as our errors
+
+def silence_opencv() -> None:
+    """Its faults reach the user as our errors."""
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # the releases that suit NumPy 1 have it at the top
+
+
+silence_opencv()
 
 
 def read_image(path: str | Path) -> np.ndarray:
