@@ -1,14 +1,17 @@
 """The daemon as a process: what it prints, how it stops, and what its clients import."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import rtdefocus
 from rtdefocus.cli import main
 from rtdefocus.files.sweeps import write_sweep
 from tests.daemon.rigging import first
@@ -93,6 +96,18 @@ def test_a_first_start_says_that_it_compiles_and_can_be_stopped_meanwhile(socket
     assert process.returncode == 0
     starts = [run(sockets, "--sweep", sweep, "--frames", 1, **cache).stdout for _ in range(2)]
     assert ["compiling" in printed for printed in starts] == [True, False]
+
+
+@pytest.mark.slow
+def test_with_a_read_only_home_and_package_later_starts_still_use_a_cache(sockets, sweep, tmp_path):
+    """Root may write to any folder, but not where a file stands in its place."""
+    package = tmp_path / "rtdefocus"
+    shutil.copytree(Path(rtdefocus.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in [tmp_path / "home", *(module.with_name("__pycache__") for module in package.rglob("__init__.py"))]:
+        blocked.touch()
+    place = {"env": {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}, "cwd": tmp_path}
+    starts = [run(sockets, "--sweep", sweep, "--frames", 1, **place) for _ in range(2)]
+    assert [(start.returncode, "compiling" in start.stdout) for start in starts] == [(0, True), (0, False)]
 
 
 @pytest.mark.slow
