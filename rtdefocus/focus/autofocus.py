@@ -1,8 +1,8 @@
 """The autofocus controller: maps in, decisions out. It owns no clock, socket or device.
 
-A search (`search`) keeps a posterior over the sharp position (`belief`), moves to where a frame is likeliest to be sharp,
-and ends when a frame is. `drive` turns its goals into commands that the motor can take. In continuous mode `hold` then
-watches for a lasting change. In every mode `signs` fills in the map's signs from the positions seen.
+A search (`search`) keeps a posterior over the sharp position (`belief`), makes the move that should finish soonest, and
+ends when a frame is sharp. `drive` turns its goals into commands that the motor can take. In continuous mode `hold`
+then watches for a lasting change. In every mode `signs` fills in the map's signs from the positions seen.
 """
 
 import math

@@ -14,7 +14,7 @@ _JITTER = 1e-4  # of the travel: an encoder at rest may wander this much
 
 
 class Drive:
-    """Goals and `glass` are positions as reached from below. Coming from above, the motor must go its backlash further."""
+    """Goals and `glass` are positions as reached from below. From above, the motor goes its backlash further."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -4,8 +4,8 @@ Bayes's rule was applied ahead of time: a small network watched millions of sear
 lenses, and learned to give the posterior that they imply. `calibration/autofocus` rebuilds it, and a calibration
 lets it practise further on one camera's sweeps.
 
-It sees everything from the sharpest frame, the *anchor*, in a unit set by the anchor's nearest neighbour and mirrored so
-that this neighbour lies above. So it knows nothing of the lens's unit or direction. Arrays hold a batch of searches.
+It sees everything from the sharpest frame, the *anchor*, in a unit set by the anchor's nearest neighbour, and mirrored
+so that this neighbour lies above. So it knows nothing of the lens's unit or direction. Arrays hold a batch of searches.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """What autofocus reads from a map: how much detail there is at each scale.
 
-A *reading* is the logarithm of contrast power in `BANDS` bands, followed by that of sharpness, which is gradient energy.
+A *reading* is the logarithm of contrast power in `BANDS` bands, and then of sharpness, which is gradient energy.
 It does not change with exposure.
 """
 

@@ -1,4 +1,4 @@
-"""What a lens's positions mean: how far the glass travels between them, and where it focuses. Units change only here."""
+"""What a lens's positions mean: how far the glass travels, and where it focuses. Units change only here."""
 
 import math
 from collections.abc import Sequence

@@ -56,10 +56,13 @@ def _speeds(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
     # No blur is quite Gaussian, so each band at each size of loss is compared only with its like.
     kinds = np.digitize(loss[:, 1:] + loss[:, :-1], 2 * _LOSSES) * loss.shape[2] + np.arange(loss.shape[2])
     kinds[np.isnan(speeds)] = -1
+    briskly = np.nanquantile(np.vstack([speeds.reshape(-1, loss.shape[2]), np.zeros(loss.shape[2])]), 0.8, axis=0)
+    moving = speeds > briskly / 4
     for kind in np.unique(kinds[kinds >= 0]):
         alike = kinds == kind
-        usual = np.median(speeds[alike])
-        speeds[alike] = speeds[alike] / usual if usual > 0 and alike.sum() > 8 else np.nan
+        # Where the glass stands still, one kind may hold nothing else.
+        usual = np.median(speeds[alike & moving]) if (alike & moving).sum() > 8 else briskly[kind % loss.shape[2]]
+        speeds[alike] = speeds[alike] / usual if usual > 0 else np.nan
     counts, speed = np.isfinite(speeds).sum(axis=(0, 2)), _median(speeds, axis=(0, 2))
     error = 2 * _median(np.abs(speeds - speed[:, None]), axis=(0, 2)) / np.sqrt(np.maximum(counts / 3, 1))
     trust = np.nan_to_num(0.2**2 / (0.2**2 + error**2)) * np.minimum(counts / (0.5 * len(peak) + 8), 1)

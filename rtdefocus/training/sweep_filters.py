@@ -25,7 +25,7 @@ _CLEAR = 1, 4  # widths from focus between which the sign is tested
 _SURE = 0.95
 _LEAST_TILES = 16
 # A wrong sign is worse than none, and a cue that half works in one scene is chance in the next.
-_ANSWERED, _RIGHT = 0.65, 0.99
+_ANSWERED, _RIGHT = 0.55, 0.99
 
 
 def fit_filters(stacks: Sequence[Stack], curve: BlurCurve) -> Decoder | None:
@@ -50,10 +50,10 @@ def fit_filters(stacks: Sequence[Stack], curve: BlurCurve) -> Decoder | None:
 
 @cache
 def _scene_changes(spectrum: Spectrum) -> np.ndarray:
-    """The features' covariance over scenes. Blur multiplies a scene's spectrum, so this holds at any defocus."""
+    """How features differ between two scenes, as a covariance. Blur multiplies spectra, so it holds at any defocus."""
     rng, meter = np.random.default_rng(0), TileMeter(spectrum)
     lights = (texture(rng, 128, 128) * rng.uniform(0.3, 1) for _ in range(_SCENES))
-    return np.cov(np.concatenate([meter.features(render(light, 0, rng=rng)) for light in lights]).T)
+    return 2 * np.cov(np.concatenate([meter.features(render(light, 0, rng=rng)) for light in lights]).T)
 
 
 def _fit(features: np.ndarray, apart: np.ndarray, scenes: np.ndarray) -> Decoder:

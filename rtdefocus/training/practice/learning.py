@@ -95,7 +95,7 @@ def _slopes(outputs: np.ndarray, answers: Answers) -> np.ndarray:
 def learn(
     layers: Sequence[np.ndarray], draw: Callable[[], Searches], steps: int, rate: float, done: Callable[[float], None]
 ) -> None:
-    """Improves `layers` in place. `draw` gives a fresh pool of searches, and `done` hears the share of the work done."""
+    """Improves `layers` in place. `draw` gives a fresh pool of searches, and `done` hears the share done."""
     optimiser = Adam(layers)
     while optimiser.steps < steps:
         inputs, answers = _play(searches := draw(), layers)
