@@ -125,7 +125,9 @@ class Supervisor:
                 )
 
     def _tell_systemd(self, now: float) -> None:
-        if not self._is_ready and all(pipeline.is_settled for pipeline in self._pipelines):
+        if not self._is_ready:
+            if not all(pipeline.is_settled for pipeline in self._pipelines):
+                return  # a sign of life would start the watchdog, and a slow board loads for longer than it waits
             self._is_ready, self._summary_due = True, now + 2.0
             gc.freeze()  # or each full collection would walk all of numba, and hold up a frame
             log.info("ready: %s", self._addresses)

@@ -210,7 +210,7 @@ def test_the_watchdog_is_fed_only_while_the_worker_works(serve, plug, sockets, m
         systemd.bind(path)
         systemd.settimeout(PATIENCE)
         daemon = serve(cameras={"eye": plug("eye").table})
-        until(lambda: systemd.recv(999) == b"READY=1")
+        assert systemd.recv(999) == b"READY=1"  # anything sooner would start the watchdog
         assert daemon.status().frames > 0
         assert systemd.recv(999) == b"WATCHDOG=1\nSTATUS=eye ok"
         may_work.clear()
