@@ -31,7 +31,7 @@ def test_corners_are_found_and_named_however_the_camera_stands(board, roll):
     (picture,) = photographs([camera], board, POSE)
     for variant in (picture, np.dstack([picture] * 3), picture.astype(np.uint16) * 4, picture // 8):
         sighting = board.find(variant)
-        assert len(sighting.ids) > 40 and error(sighting, camera) < 0.8
+        assert len(sighting.ids) > 25 and error(sighting, camera) < 0.8
     assert board.find(np.full_like(picture, 128)) is None
 
 

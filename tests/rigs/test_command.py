@@ -131,6 +131,8 @@ def test_a_knock_is_found():
         ("calibrate left right --square 25mm --dictionary 9x9 -o r.json", "unknown ArUco dictionary"),
         ("calibrate left right --square 25mm --charuco 20x20 -o r.json", "too few markers"),
         ("calibrate --array missing.avi --grid 1x2 --square 25mm -o r.json", "no video file"),
+        ("calibrate --array ipc://a --array ipc://b --reference 2 --square 25mm -o r.json", "no camera 2"),
+        ("calibrate left --grid 99999x99999 --square 25mm -o r.json", "2 to 1024 cameras"),
         ("import camchain.yaml --reference 2 -o r.json", "no camera 2"),
         ("import camchain.yaml --unit mm -o r.json", "leave out"),
         ("check left/1.png right/1.png", "too little"),

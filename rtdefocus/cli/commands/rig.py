@@ -95,7 +95,7 @@ def calibrate(
       rtdefocus rig calibrate --array /dev/video0 --size 2560x720 --grid 1x2 --square 25mm -o rig.json
     """
     from rtdefocus.files.views import parse_grid
-    from rtdefocus.training.rigs import calibration, live, pictures
+    from rtdefocus.training.rigs import calibration, geometry, live, pictures
 
     _one_source(paths, devices, table | ({"save": save} if save else {}))
     if board is None:
@@ -104,6 +104,7 @@ def calibrate(
     shape = parse_grid(grid) if grid else None
     if devices:
         names, sets = _live(devices, table, shape, stop_on_signals())
+        geometry.check_count(len(names), reference)
         with closing(sets), coaching() as feedback:
             session = live.collect(sets, board, names, feedback, save)
     with progress_bar() as progress:
@@ -208,6 +209,7 @@ def _live(
 ) -> tuple[list[str], "Generator[list[np.ndarray], None, None]"]:
     """The cameras' names, and their pictures."""
     from rtdefocus.daemon.config import RigSettings, convert
+    from rtdefocus.depth.rig import Rig
     from rtdefocus.devices.arrays import make_array
     from rtdefocus.training.rigs.live import complete_sets
 
@@ -215,7 +217,7 @@ def _live(
     array = make_array(devices, settings, grid)
     names = [settings.at(device).name for device in devices]
     if grid and len(devices) == 1:
-        names = [f"view {index}" for index in range(grid[0] * grid[1])]
+        names = [f"view {index}" for index in range(len(Rig.grid(*grid)))]
     return names, complete_sets(array, stopping)
 
 

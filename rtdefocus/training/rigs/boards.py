@@ -96,9 +96,11 @@ class Charuco:
 
     def find(self, image: np.ndarray) -> Sighting | None:
         grey = _stretched(to_grey8(image))
+        settings = cv2.aruco.CharucoParameters()
+        settings.tryRefineMarkers = True  # blur thins small markers' black, and most are then missed at first
         # Boards with an even number of rows were laid out differently before OpenCV 4.6, and are still sold so.
         for legacy in (False, True)[: 2 - self.rows % 2]:
-            pixels, ids, *_ = cv2.aruco.CharucoDetector(self._board(legacy)).detectBoard(grey)
+            pixels, ids, *_ = cv2.aruco.CharucoDetector(self._board(legacy), settings).detectBoard(grey)
             if ids is not None and len(ids := ids.ravel()) >= FEWEST_CORNERS:
                 points = _points(ids, self.columns - 1, self.square)
                 if np.linalg.svd(points - points.mean(axis=0))[1][1] > self.square:  # not nearly a line

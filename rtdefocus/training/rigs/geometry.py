@@ -24,12 +24,16 @@ class Placed:
     centre: np.ndarray  # metres
 
 
+def check_count(count: int, reference: int | None) -> None:
+    if not 2 <= count <= MAX_VIEWS:
+        raise InputError(f"a rig has 2 to {MAX_VIEWS} cameras, not {count}")
+    if reference is not None and reference not in range(count):
+        raise InputError(f"there is no camera {reference} to be the reference: count from 0 to {count - 1}")
+
+
 def make_rig(cameras: Sequence[Placed], size: tuple[int, int], reference: int | None, made_from: dict[str, Any]) -> Rig:
     """The reference is by default the middle camera, or the one above and left of the middle."""
-    if not 2 <= len(cameras) <= MAX_VIEWS:
-        raise InputError(f"a rig has 2 to {MAX_VIEWS} cameras, not {len(cameras)}")
-    if reference is not None and reference not in range(len(cameras)):
-        raise InputError(f"there is no camera {reference} to be the reference: count from 0 to {len(cameras) - 1}")
+    check_count(len(cameras), reference)
     centres = np.array([each.centre for each in cameras])
     gaps = _to_neighbours(centres)
     if (lengths := np.linalg.norm(gaps, axis=1)).min() < 1e-5:

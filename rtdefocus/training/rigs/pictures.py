@@ -12,6 +12,7 @@ from rtdefocus.files.images import list_images, natural_order, read_image
 from rtdefocus.files.views import Grid, list_views, split_mosaic
 from rtdefocus.training.rigs.boards import Board, Shot
 from rtdefocus.training.rigs.calibration import Session
+from rtdefocus.training.rigs.geometry import check_count
 
 # The last number in a name, unless it is the camera's, as in shot3_cam1.
 _NUMBERED = re.compile(r"(.*)(?<!\d)(?<!cam)(?<!cam[_-])(?<!camera)(?<!camera[_-])(?<!view)(\d+)(.*)")
@@ -20,6 +21,7 @@ _NUMBERED = re.compile(r"(.*)(?<!\d)(?<!cam)(?<!cam[_-])(?<!camera)(?<!camera[_-
 def read_session(paths: Sequence[Path], board: Board, grid: Grid | None = None, progress: Progress = silent) -> Session:
     """With a grid, each picture holds all the cameras' views side by side."""
     if grid:
+        check_count(grid[0] * grid[1], None)
         cameras = [f"view {index}" for index in range(grid[0] * grid[1])]
         jobs = [(str(file), 0, file) for file in list_views(paths)]
     else:
