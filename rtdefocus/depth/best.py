@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rtdefocus.depth.fast import FastMatcher, longest_baseline
-from rtdefocus.depth.field import Field, Maps, Penalties, Range, Sweep
+from rtdefocus.depth.field import SQUARE, Field, Maps, Penalties, Range, Sweep
 from rtdefocus.depth.kernels import LANES, ONE_LABEL, WORDS
 from rtdefocus.depth.kernels.warp import BLOCK, SHIFT_BITS, UNIT, project, unpack, warp_costs
 from rtdefocus.depth.layouts import spread
@@ -24,8 +24,7 @@ PRIOR_WEIGHT = 1.9  # in views
 SMOOTHNESS = Penalties(2.8, 78, 13, 110, 0.4)
 FEWER_POWER = 0.5
 BEST_LIMIT, BEST_SMOOTHING = 75.0, 1.9
-BEST_TAPS = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4)])
-BEST_DOUBT = 0.0
+BEST_DOUBT = 0.0, 255.0
 MATCHED_AREA = 21
 SOFTEN, OWN_SOFTEN, SOFTEN_LIMIT = 0.1, 0.05, 2.0
 
@@ -55,14 +54,15 @@ class BestMatcher:
         self._rough = FastMatcher(field, offsets, FastMatcher.choose(offsets, views, (low, high)), low, high)
 
     def match(self, views: Mapping[int, np.ndarray]) -> Maps:
+        if isinstance(self._rough, PairMatcher):
+            return self._rough.match(views)
         disparity, confidence = self._rough.match(views)
         pictures = [views[view] for view in self._views]
         photometry = measure(pictures, self._offsets, disparity)
-        if len(pictures) > 2:
-            # Smoothing over many views can make noise look sure; where the quick pass matched nothing, it is not.
-            matched = np.minimum(0.4 + 2 * cv2.blur(confidence, (MATCHED_AREA, MATCHED_AREA)), 1)
-            disparity, confidence = self._refine(pictures, disparity, photometry)
-            confidence *= matched
+        # Smoothing over many views can make noise look sure; where the quick pass matched nothing, it is not.
+        matched = np.minimum(0.25 + 2.5 * cv2.blur(confidence, (MATCHED_AREA, MATCHED_AREA)), 1)
+        disparity, confidence = self._refine(pictures, disparity, photometry)
+        confidence *= matched
         disparity = polish(pictures, self._offsets, disparity, photometry, self._field.threads)
         return disparity.clip(*self._range), confidence
 
@@ -82,13 +82,16 @@ class BestMatcher:
         scales = tuple(UNIT * level for level in (*levels, ALIKE * colour_noise))
         fewer = OTHERS / (len(pictures) - 1)  # fewer views are noisier, so they need more smoothing
 
-        def costs(volume: np.ndarray, table: np.ndarray, column: int) -> None:
+        volume = field.volume(sweep.count, tiles)
+
+        def fill(_: int, column: int) -> None:
             sums = aligned((sweep.count, BLOCK, 3, WORDS), np.uint16)
             geometry = self._planes, blocks, self._shifts, self._margins
-            warp_costs(volume, table, column, *geometry, sums, scales, PRIOR_WEIGHT / fewer**0.5)
+            warp_costs(*volume, column, *geometry, sums, scales, PRIOR_WEIGHT / fewer**0.5)
 
-        field.solve(costs, sweep.count, SMOOTHNESS.times(fewer**FEWER_POWER), tiles)
-        field.median(BEST_TAPS, BEST_LIMIT)
+        field.each(fill, field.columns)
+        field.solve(volume, SMOOTHNESS.times(fewer**FEWER_POWER))
+        field.median(SQUARE, BEST_LIMIT)
         return field.result(sweep, BEST_SMOOTHING, BEST_DOUBT)
 
     def _runs(self, labels: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:

@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from rtdefocus.core.pool import share
-from rtdefocus.depth.field import Costs, CrossCheck, Field, Maps, Penalties, Range, Sweep
+from rtdefocus.depth.field import CrossCheck, Field, Maps, Penalties, Range, Sweep, Volume
 from rtdefocus.depth.kernels import LANES
-from rtdefocus.depth.kernels.census import EDGE_RUN, FEATURES, HISTORY, census_costs, describe
+from rtdefocus.depth.kernels.census import EDGE_RUN, FEATURES, HISTORY, PLACE, census_costs
 from rtdefocus.depth.layouts import cross, opposite_groups
-from rtdefocus.simd.memory import CACHE_LINE
 
 
 class Tuning(NamedTuple):
@@ -22,15 +21,17 @@ class Tuning(NamedTuple):
 
 
 # Two groups of views make a cost that is twice as large and much surer, so it needs less smoothing.
-TWO_GROUPS = Tuning(Penalties(5, 40, 30, 56, 0.35), 20, 70, 0.75)
-ONE_GROUP = Tuning(Penalties(11, 140, 30, 200, 0.3), 70, 90, 0.55)
-WIDE = Tuning(Penalties(5, 140, 20, 200, 0.3), 70, 90, 0.55)
+TWO_GROUPS = Tuning(Penalties(5, 32, 30, 56, 0.35), 20, 70, 0.75)
+ONE_GROUP = Tuning(Penalties(8, 95, 40, 255, 0.3), 45, 67, 1.1)
+WIDE = Tuning(Penalties(3, 180, 17, 190, 0.3), 125, 78, 0.55)
+NOISY = Penalties(6, 120, 22, 160, 0.35)  # what two groups' penalties rise to
+CLEAN_COST, NOISY_COST, RUN = 10, 17, 8  # between these, in the lower quartile of runs of so many pixels at their best
 HALF_PIXEL_SPAN = 32  # pixels: a wider search takes whole-pixel planes, which are then both quicker and better
 LARGEST_SHIFT = 21  # pixels
-BRIGHTNESS_GAIN = 0.17
+BRIGHTNESS_GAIN = 0.15
 SAME_EXPOSURE = 0.08  # a view's mean may differ by this share merely because it sees other things
 SMOOTHING = 1.5
-DOUBT = 1.8
+DOUBT = 1.8, 22.0  # see `rate`
 # The median's taps: a spiral and its mirror image. On a lattice, odd and even pixels would decide apart, as a checker.
 _SPIRAL = 6 * np.sqrt((np.arange(12) + 0.5) / 12) * np.exp(1.9416j * (np.arange(12) + 0.5))
 TAPS = np.rint([(0, 0), *((side * at.imag, side * at.real) for at in _SPIRAL for side in (1, -1))]).astype(np.int64)
@@ -70,41 +71,53 @@ class FastMatcher:
     def label(self, views: Mapping[int, np.ndarray]) -> None:
         """Leaves its labels in the field."""
         self.field.look_at(views[self._reference])
-        self.field.solve(self._costs(views), self.sweep.count, self._tuning.penalties, check=self._check)
+        volume = self._costs(views)
+        self.field.solve(volume, self._penalties(volume), self._check)
         self.field.median(TAPS, self._tuning.median_limit)
 
     def _lay_out(self, phases: np.ndarray) -> None:
-        """Stacks the features of each view and phase, with blank room around them for every shift."""
+        """Makes the tables that `census_costs` reads."""
         field, down, right = self.field, self.shifts[..., 0], self.shifts[..., 1]
-        places: dict[tuple[int, ...], int] = {(self._reference, 0, 0): 0}
+        sources: dict[tuple[int, ...], int] = {(self._reference, 0, 0): 0}
         keys = ((view, *phase) for label in phases.tolist() for view, phase in zip(self._others, label))
-        slots = np.reshape([places.setdefault(key, len(places)) for key in keys], down.shape)
-        above, before = int(np.abs(down).max()), -(-int(np.abs(right).max()) // LANES)
-        pitch = (field.columns + before | 1) * LANES  # one row's right margin is the next one's left
-        rows, row = field.height + above, FEATURES * pitch
-        origin = above * row + before * LANES
-        self._features = field.buffer("features", (origin + len(places) * rows * row + pitch,), np.uint8)
-        self._blocks = dict(zip(places, self._features[origin:-pitch].reshape(-1, rows, FEATURES, pitch)))
-        offsets = origin + (slots * rows + down) * row + right
+        used = np.reshape([sources.setdefault(key, len(sources)) for key in keys], down.shape)
+        reach = np.array([(0, 0), *((down[used == at].min(), down[used == at].max()) for at in range(1, len(sources)))])
+        lengths = 2 ** np.ceil(np.log2(np.ptp(reach, axis=1) + 1)).astype(np.int64)
+        self._sources = [view for view, _, _ in sources]
+        self._table = np.c_[list(sources), reach, lengths.cumsum() - lengths + 1, lengths - 1]
+        margin = -(-int(np.abs(right).max()) // LANES)  # one row's right margin is the next one's left
+        self._rings = int(lengths.sum()) + 2, FEATURES, (field.columns + margin | 1) * LANES
         seen = np.c_[1 - right[:, 0], field.width - 1 - right[:, 0]]
         seen = seen.clip((0, EDGE_RUN), (field.width - EDGE_RUN, field.width))
-        # Walking down a column of tiles defeats the processor's own prefetching.
-        lines = np.r_[origin, offsets.ravel(), offsets.ravel() + LANES - 1]
-        now, soon, later = ((lines + ahead * row) // CACHE_LINE for ahead in range(3))
-        self._layout = pitch, origin, offsets, seen, np.setdiff1d(later, np.r_[now, soon]) * CACHE_LINE
+        covered = np.array([-down.min(), field.height - down.max(), -right.min(), field.width - right.max()])
+        self._moves = np.dstack([used, self.shifts]), seen, covered
 
-    def _costs(self, views: Mapping[int, np.ndarray]) -> Costs:
-        field, tuning = self.field, self._tuning
-        means = {view: sum(cv2.mean(views[view][:: -(-field.height // 32)])) + 1 for view, _, _ in self._blocks}
-        ratios = {view: means[self._reference] / mean for view, mean in means.items()}
-        gains = {view: 1.0 if abs(ratio - 1) < SAME_EXPOSURE else ratio for view, ratio in ratios.items()}
+    def _costs(self, views: Mapping[int, np.ndarray]) -> Volume:
+        field, tuning, reference = self.field, self._tuning, views[self._reference]
+        means = {view: sum(cv2.mean(views[view][:: -(-field.height // 32)])) + 1 for view in set(self._sources)}
+        ratios = np.array([means[self._reference] / means[view] for view in self._sources])
+        ratios[np.abs(ratios - 1) < SAME_EXPOSURE] = 1
+        gains = np.outer(ratios, (BRIGHTNESS_GAIN, tuning.gradient_gain)).astype(np.float32)
+        self._table[:, PLACE] = [views[view].ctypes.data - reference.ctypes.data for view in self._sources]
+        colours = field.guide, min(int(tuning.colour_limit * field.contrast), 255)
+        volume = field.volume(self.sweep.count)
 
-        def prepare(start: int, stop: int) -> None:
-            rows = field.buffer(("grey", start), (HISTORY + 2, field.pitch + LANES), np.int16)
-            for (view, down, right), block in self._blocks.items():
-                scales = BRIGHTNESS_GAIN * gains[view], tuning.gradient_gain * gains[view]
-                describe(views[view], block, rows, (down, right), scales, start, stop)
+        def fill(start: int, stop: int) -> None:
+            history = field.buffer(("grey", start), (len(gains), HISTORY + 2, field.pitch + LANES), np.int16)
+            scratch = field.buffer(("rings", start), self._rings, np.uint8), np.empty_like(self.shifts[..., 0])
+            inputs = (reference, self._table, gains, history), self._moves, scratch
+            census_costs(*volume, *colours, *inputs, start, stop, groups=self._groups)
 
-        share(prepare, field.height, field.threads)
-        inputs = field.guide, min(int(tuning.colour_limit * field.contrast), 255), self._features, self._layout
-        return lambda *where: census_costs(*where, *inputs, groups=self._groups)
+        share(fill, field.height, field.threads)
+        return volume
+
+    def _penalties(self, volume: Volume) -> Penalties:
+        """Two groups' are low, to keep fine detail, and rise when even the best matches are poor."""
+        if len(self._groups) == 1:
+            return self._tuning.penalties
+        field, count = self.field, self.sweep.count
+        lines = volume.costs.reshape(field.columns, -1, count | 1, LANES // RUN, RUN)[: field.width // LANES]
+        sample = lines[:: -(-len(lines) // 6), : field.height : -(-field.height // 12), :count]
+        least = np.sort((sample @ np.full(RUN, 1 / RUN, np.float32)).min(axis=2), axis=None)
+        poorness = np.interp(least[len(least) // 4], (CLEAN_COST, NOISY_COST), (0, 1))
+        return Penalties(*(low + poorness * (high - low) for low, high in zip(self._tuning.penalties, NOISY)))

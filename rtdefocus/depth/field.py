@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -22,11 +22,11 @@ from rtdefocus.depth.kernels.strips import fill_unmatched, unturn
 from rtdefocus.depth.kernels.tiles import lay_out
 from rtdefocus.simd import aligned
 
-Costs = Callable[[np.ndarray, np.ndarray, int], None]  # fills a column of tiles, given the volume and its table
 Maps = tuple[np.ndarray, np.ndarray]  # disparity and confidence
 Range = tuple[float, float]
 LARGE = 1 << 26  # bytes: worth asking whether they are free
 CURE = "narrow the range, or lower the working scale"
+SQUARE = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4)])  # taps for the median
 SHORTEST_RUN = 3  # pixels in a row that a cross-check must confirm
 
 
@@ -66,6 +66,13 @@ class Penalties(NamedTuple):
 
     def times(self, factor: float) -> "Penalties":
         return Penalties(*(factor * penalty for penalty in self[:4]), self.edge_gain)  # type: ignore[call-arg]
+
+
+class Volume(NamedTuple):
+    """A cost for each pixel and label, for a method to fill: see `kernels.tiles`."""
+
+    costs: np.ndarray
+    tiles: np.ndarray
 
 
 class CrossCheck(NamedTuple):
@@ -110,6 +117,11 @@ class Field:
         """The cost volume, which is the largest need: so a job that is too large is refused before any work."""
         return self.buffer("volume", (self.rows * self.columns * (labels | 1) * LANES**2,), np.uint8)
 
+    def volume(self, labels: int, runs: tuple[np.ndarray, np.ndarray] | None = None) -> Volume:
+        """`runs` limits each tile to a first label and a count."""
+        shape = self.rows, self.columns
+        return Volume(self.reserve(labels), lay_out(*(runs or (np.zeros(shape, int), np.full(shape, labels)))))
+
     def each(self, work: Callable[[int, int], object], count: int) -> None:
         """Calls `work(thread, item)` for each item, on whichever thread is free."""
         items, threads = iter(range(count)), min(self.threads, count)
@@ -121,46 +133,39 @@ class Field:
         self.contrast = max(cv2.norm(sample[:, 1:], sample[:, :-1], cv2.NORM_L1) / sample.size, 0.5) / 3
         split(reference, self.guide)
 
-    def solve(
-        self,
-        costs: Costs,
-        labels: int,
-        penalties: Penalties,
-        runs: tuple[np.ndarray, np.ndarray] | None = None,
-        check: CrossCheck | None = None,
-    ) -> None:
-        """Fills `raw`, `costs` and `leads`. `runs` limits each tile to a first label and a count."""
-        shape = self.rows, self.columns
-        tiles = lay_out(*(runs or (np.zeros(shape, int), np.full(shape, labels))))
-        volume = self.reserve(labels)
+    def solve(self, volume: Volume, penalties: Penalties, check: CrossCheck | None = None) -> None:
+        """Fills `raw`, `costs` and `leads`, and uses the volume up."""
+        shape, labels = (self.rows, self.columns), int(volume.tiles[..., :2].sum(axis=2).max())
         down = self.buffer("down", (self.columns, self.rows * LANES, LANES), np.uint8)
         across = self.buffer("across", (self.rows, self.columns * LANES, LANES), np.uint8)
         step, jump, row_step, row_jump = (min(round(penalty), 255) for penalty in penalties[:4])
         jumps = (float(jump), float(row_jump)), penalties.edge_gain / self.contrast**0.5
 
+        @cache
         def scratch(thread: int) -> tuple[np.ndarray, np.ndarray]:
             messages = self.buffer(("messages", thread), (max(shape) * (labels | 1) * LANES**2,), np.uint8)
             return messages, self.buffer(("carried", thread), (labels + 2, LANES), np.uint8)
 
         def solve_column(thread: int, column: int) -> None:
             jump_penalties(self.guide, down, across, *jumps, column)
-            costs(volume, tiles, column)
-            pass_columns(volume, tiles, column, *scratch(thread), down, step, self.height)
+            pass_columns(*volume, column, *scratch(thread), down, step, self.height)
 
         shifts = check.shifts if check else np.zeros(1, np.int64)
         origin, planes = max(-int(shifts.min()), 0), (self.raw, self.costs, self.leads)
         seen = origin + self.width + max(int(shifts.max()), 0), 2, LANES
 
+        @cache
+        def strips(thread: int) -> list[np.ndarray]:
+            """One for each plane, one to spare, and the other view's winners."""
+            kinds = [*(((self.pitch, LANES), plane.dtype) for plane in (*planes, self.raw)), (seen, self.costs.dtype)]
+            return [self.buffer(("strip", index, thread), *kind) for index, kind in enumerate(kinds)]
+
         def solve_row(thread: int, row: int) -> None:
-            *found, ends = (
-                self.buffer(("strip", index, thread), (self.pitch, LANES), plane.dtype)
-                for index, plane in enumerate((*planes, self.raw))
-            )
-            other = shifts + origin, self.buffer(("winners", thread), seen, np.uint8)
-            solver = partial(pass_rows, volume, tiles, row, *scratch(thread), across, row_step, self.width)
+            *found, ends, winners = strips(thread)
+            other, path = (shifts + origin, winners), (*scratch(thread), across, row_step, self.width)
             if check:
-                other[1].fill(255)
-            solver(tuple(found), other, cross_check=bool(check))
+                winners.fill(255)
+            pass_rows(*volume, row, *path, tuple(found), other, cross_check=bool(check))
             if check:
                 fill_unmatched(found[0], found[2], other, ends, self.width, origin, check.tolerance, SHORTEST_RUN)
             for strip, plane in zip(found, planes):
@@ -175,9 +180,10 @@ class Field:
         work = partial(weighted_median, self.raw, self.guide, taps, limit, self.labels, self.width)
         share(work, self.height, self.threads)
 
-    def result(self, sweep: Sweep, smoothing: float, doubt: float) -> Maps:
+    def result(self, sweep: Sweep, smoothing: float, doubt: tuple[float, float]) -> Maps:
         """Disparity, smoothed where labels bend by less than `smoothing`, and confidence: see `rate` for `doubt`."""
-        disparity, confidence = (np.empty((self.height, self.width), np.float32) for _ in range(2))
+        # As two blocks, glibc would give their pages back to the kernel after every frame.
+        disparity, confidence = np.empty((2, self.height, self.width), np.float32)
         scale = float(sweep.first), float(sweep.spacing), float(sweep.low), float(sweep.high)
         found = self.labels, self.raw, self.costs, self.leads
 

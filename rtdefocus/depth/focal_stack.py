@@ -20,7 +20,8 @@ SPOT_DETECTORS = (_LEVEL, _SPOT), (_SPOT, _LEVEL), (_SPOT, _SPOT)  # Laws's 3×3
 SIGMA = 2.0  # pixels
 FAINTEST = 0.05  # grey levels of response that are as good as none
 COST_GAIN = 48  # what the least sharp slice can cost; only ratios of λ matter, so this fixes λ₁
-CLEAR_PEAK = 0.35  # how far the mean slice must fall below the chosen one, as a share, for a confidence of a half
+PEAK_WIDTH = 3 / 16  # of the stack: slices further than this from the chosen one are its rivals
+CLEAR_LEAD = 0.25  # how far the best rival must fall short, as a share, for a confidence of a half
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -50,20 +51,26 @@ def solve_stack(field: Field, stack: np.ndarray, model: Model) -> Maps:
     count, last = len(stack), len(stack) - 1
     peak = stack.max(axis=0) + FAINTEST
     scale = COST_GAIN / (peak * (1 + 2 * model.adjacent))
+    volume = field.volume(count)
+    lines = volume.costs.reshape(field.columns, -1, count | 1, LANES)
 
-    def costs(volume: np.ndarray, _: np.ndarray, column: int) -> None:
+    def fill(_: int, column: int) -> None:
         columns = slice(column * LANES, (column + 1) * LANES)
         part = np.ascontiguousarray(stack[..., columns])
         pooled = part + model.adjacent * (part[np.r_[0, :last]] + part[np.r_[1:count, last]])
-        target = volume.reshape(field.columns, -1, count | 1, LANES)[column, : field.height, :count, : part.shape[2]]
+        target = lines[column, : field.height, :count, : part.shape[2]]
         target[:] = (COST_GAIN + 0.5 - pooled * scale[:, columns]).astype(np.uint8).transpose(1, 0, 2)
 
     step = max(model.step * SLICES / count, 1)
-    field.solve(costs, count, Penalties(step, model.jump, step, model.jump, 0))
+    field.each(fill, field.columns)
+    field.solve(volume, Penalties(step, model.jump, step, model.jump, 0))
     labels = field.inside(field.raw) * np.float32(1 / ONE_LABEL)
     chosen = np.take_along_axis(stack, np.rint(labels).astype(np.intp)[None], axis=0)[0]
-    rise = np.maximum(chosen - stack.mean(axis=0), 0) / peak
-    return labels, rise / (rise + np.float32(CLEAR_PEAK))
+    rival = np.zeros_like(peak)
+    for index, plane in enumerate(stack):
+        np.maximum(rival, plane, out=rival, where=np.abs(labels - index) > max(PEAK_WIDTH * count, 1))
+    lead = np.maximum(chosen - rival, 0) / peak * ((labels > 0) & (labels < last))  # a peak may lie beyond an end
+    return labels, lead / (lead + np.float32(CLEAR_LEAD))
 
 
 class FocalStackMatcher:

@@ -6,20 +6,22 @@ import cv2
 import numpy as np
 
 from rtdefocus.depth.fast import DOUBT, SMOOTHING, FastMatcher
-from rtdefocus.depth.field import Field, Maps, Penalties
+from rtdefocus.depth.field import SQUARE, Field, Maps, Penalties
 from rtdefocus.depth.kernels import ONE_LABEL
 from rtdefocus.depth.kernels.occlusion import UNTRUSTED, occlusion_costs
+from rtdefocus.depth.photometry import measure, polish
+from rtdefocus.depth.surfaces import continue_surfaces
 
-AGREEMENT = 1.7  # labels
-SPECKLE = 14  # pixels: a smaller patch is not trusted
-LEAST_LEAD = 2
-FILLING = Penalties(11, 16, 30, 64, 0.33)
-FILL_LIMIT = 60.0
-FILL_TAPS = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4)])
+AGREEMENT = 2.7  # labels by which the two views may differ
+SPECKLE = 22  # pixels: a smaller patch is not trusted
+LEAST_LEAD = 2  # of a trusted label's cost over its rival's
+FILLING = Penalties(11, 40, 19, 64, 0.33)
+FILL_LIMIT = 90.0  # of the median
 
 
 class PairMatcher:
     def __init__(self, field: Field, offsets: np.ndarray, views: Sequence[int], low: float, high: float) -> None:
+        self._views, self._offsets = views, offsets[views]
         twin = Field(field.height, field.width, field.threads)
         self._own = FastMatcher(field, offsets, views, low, high)
         self._other = FastMatcher(twin, offsets - offsets[views[1]], views[::-1], low, high)
@@ -29,16 +31,21 @@ class PairMatcher:
         own.label(views)
         other.label(views)
         trusted = _trusted(own, other), _trusted(other, own)
-        rough, costs, leads = field.labels.copy(), field.costs.copy(), np.where(trusted[0] == UNTRUSTED, 0, field.leads)
+        gaps = (field.inside(trusted[0]) == UNTRUSTED).view(np.uint8)
+        matched = field.labels.copy(), field.costs.copy(), np.where(trusted[0] == UNTRUSTED, 0, field.leads)
         inputs = field.labels, trusted, own.shifts[:, 0].copy(), field.height
-        field.solve(lambda *where: occlusion_costs(*where, *inputs), own.sweep.count, FILLING)
-        field.median(FILL_TAPS, FILL_LIMIT)
-        field.raw[:], field.costs[:], field.leads[:] = (
-            rough,
-            costs,
-            leads,
-        )  # confidence comes from the matching, not from the filling
-        return field.result(own.sweep, SMOOTHING, DOUBT)
+        volume = field.volume(own.sweep.count)
+        field.each(lambda _, column: occlusion_costs(*volume, column, *inputs), field.columns)
+        field.solve(volume, FILLING)
+        field.median(SQUARE, FILL_LIMIT)
+        field.raw[:], field.costs[:], field.leads[:] = matched  # confidence comes from the matching, not the filling
+        disparity, confidence = field.result(own.sweep, SMOOTHING, DOUBT)
+        pictures = [views[view] for view in self._views]
+        disparity = polish(
+            pictures, self._offsets, disparity, measure(pictures, self._offsets, disparity), field.threads
+        )
+        continue_surfaces(field, pictures[0], disparity, gaps, float(np.abs(self._offsets).max()))
+        return disparity.clip(own.sweep.low, own.sweep.high), confidence
 
 
 def _trusted(own: FastMatcher, other: FastMatcher) -> np.ndarray:

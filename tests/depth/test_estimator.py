@@ -130,10 +130,10 @@ def test_metres_from_distorted_and_turned_cameras(scene, scale):
         places = cv2.undistortPoints(pixels, own.matrix, np.array(cameras[-1].distortion), R=turn, P=pinhole.matrix)
         views.append(cv2.remap(view, places.reshape(120, 160, 2), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT))
     rig = replace(scene.grid, calibration=replace(scene.calibration, cameras=tuple(cameras)))
-    depth = DepthEstimator(rig, metres_range=(1.4, 20), scale=scale).estimate(views)
+    depth = DepthEstimator(rig, quality="best", metres_range=(1.4, 20), scale=scale).estimate(views)
     truth = cv2.resize(200 * 0.05 / scene.truth, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     assert np.isfinite(depth.metres).mean() > 0.6
-    assert np.nanmedian(np.abs(depth.metres / truth - 1)) < 0.04 / scale
+    assert np.nanmedian(np.abs(depth.metres / truth - 1)) < 0.03 / scale
     assert depth.picture.shape == (120 * scale, 160 * scale, 3)
     assert depth.intrinsics[0].tolist() == [200 * scale, 0, 80 * scale - 0.5]
 

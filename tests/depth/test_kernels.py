@@ -10,9 +10,9 @@ from rtdefocus import Rig
 from rtdefocus.depth import fast
 from rtdefocus.depth.field import CrossCheck, Field, Penalties, Sweep
 from rtdefocus.depth.kernels import LANES, WORDS, occlusion, warp
-from rtdefocus.depth.kernels.tiles import lay_out
 from rtdefocus.depth.rectify import frozen
 from rtdefocus.depth.refocus import average_views
+from rtdefocus.depth.surfaces import continue_surfaces
 from tests.depth import twin
 
 SEEDS, CHANNELS = st.integers(0, 999), st.sampled_from([1, 3])
@@ -35,35 +35,34 @@ def put(plane, values, **margin):
     return plane
 
 
-def tile_views(field, volume, table, column):
-    """Each tile's costs, as lines × labels × lanes, and the part of a padded H × W × labels volume that they are."""
-    for row, (first, count, offset) in enumerate(table[:, column]):
-        block = volume[offset : offset + (count | 1) * LANES**2].reshape(LANES, -1, LANES)[:, :count]
-        yield (
-            block,
-            np.s_[row * LANES : (row + 1) * LANES, column * LANES : (column + 1) * LANES, first : first + count],
-        )
+def tile_views(volume):
+    """Each tile's costs, as lines × lanes × labels, and the part of a padded H × W × labels volume that they are."""
+    for row, column in np.ndindex(volume.tiles.shape[:2]):
+        first, count, offset = volume.tiles[row, column]
+        block = volume.costs[offset : offset + (count | 1) * LANES**2].reshape(LANES, -1, LANES)[:, :count]
+        y, x = row * LANES, column * LANES
+        yield block.swapaxes(1, 2), np.s_[y : y + LANES, x : x + LANES, first : first + count]
 
 
-def volume_of(field, costs, count):
-    shape = field.rows, field.columns
-    table, volume = lay_out(np.zeros(shape, int), np.full(shape, count)), field.reserve(count)
-    found = np.zeros((field.rows * LANES, field.columns * LANES, count), int)
-    for column in range(field.columns):
-        costs(volume, table, column)
-        for block, part in tile_views(field, volume, table, column):
-            found[part] = block.swapaxes(1, 2)
+def read(field, volume):
+    found = np.zeros((field.rows * LANES, field.columns * LANES, volume.tiles[0, 0, 1]), int)
+    for block, part in tile_views(volume):
+        found[part] = block
     return found[: field.height, : field.width]
 
 
-def costs_from(field, costs):
-    padded = np.pad(costs, ((0, LANES), (0, LANES), (0, 0)))
+def filled(field, count, kernel, inputs):
+    volume = field.volume(count)
+    for column in range(field.columns):
+        kernel(*volume, column, *inputs)
+    return read(field, volume)
 
-    def fill(*where):
-        for block, part in tile_views(field, *where):
-            block[:] = padded[part].swapaxes(1, 2)
 
-    return fill
+def holding(field, costs, runs=None):
+    padded, volume = np.pad(costs, ((0, LANES), (0, LANES), (0, 0))), field.volume(costs.shape[2], runs)
+    for block, part in tile_views(volume):
+        block[:] = padded[part]
+    return volume
 
 
 @given(SEEDS, st.tuples(st.integers(1, 20), st.integers(1, 70)), CHANNELS, st.integers(1, 3))
@@ -84,14 +83,14 @@ def test_census_costs(seed, size, channels, grid, threads):
     views = {view: frozen(cv2.convertScaleAbs(each, beta=128 - each.mean())) for view, each in views.items()}
     field = looking_at(reference := views[chosen[0]], threads)
     matcher = fast.FastMatcher(field, offsets, chosen, -1, 1.5)
-    found, tuning = volume_of(field, matcher._costs(views), matcher.sweep.count), matcher._tuning
+    found, tuning = read(field, matcher._costs(views)), matcher._tuning
     settings = (fast.BRIGHTNESS_GAIN, tuning.gradient_gain), int(tuning.colour_limit * field.contrast)
     inner = np.s_[:, 4:-4] if len(chosen) == 2 else np.s_[:]  # a lone view's sides have a rule of their own
     for label, disparity in enumerate(matcher.sweep.disparities):
         shifts = np.rint(-2 * disparity * offsets).astype(int)
         costs = {view: twin.census_cost(reference, views[view], shifts[view], *settings) for view in chosen[1:]}
         groups = [[cost for view, cost in costs.items() if offsets[view, axis]] for axis in (0, 1)]
-        assert np.array_equal(found[..., label][inner], sum(np.min(each, axis=0) for each in groups if each)[inner])
+        assert np.array_equal(found[..., label][inner], sum(twin.group_cost(each) for each in groups if each)[inner])
 
 
 @given(SEEDS, SIZES, st.integers(3, 12), st.sampled_from([40, 256]), st.integers(1, 3))
@@ -100,7 +99,7 @@ def test_the_field(seed, size, count, most, threads):
     field, costs = looking_at(reference := picture(rng, size), threads), rng.integers(0, most, (*size, count))
     penalties = (*rng.integers(1, (20, 256, 40, 256)).tolist(), 0.25)
     field.contrast = 1
-    field.solve(costs_from(field, costs), count, Penalties(*penalties))
+    field.solve(holding(field, costs), Penalties(*penalties))
     for plane, expected in zip(
         (field.raw, field.costs, field.leads), twin.winners(twin.solve(costs, reference, *penalties))
     ):
@@ -114,7 +113,7 @@ def test_each_tile_keeps_to_its_own_labels():
     low, high = (each.repeat(LANES, 0).repeat(LANES, 1)[..., None] for each in (first, first + count))
     planted, labels = rng.integers(low, high), np.arange(12)
     costs = np.where((labels < low) | (labels >= high), 0, costs + 100 * (labels != planted))
-    field.solve(costs_from(field, costs), 12, Penalties(3, 20, 5, 30, 0.25), (first, count))
+    field.solve(holding(field, costs, (first, count)), Penalties(3, 20, 5, 30, 0.25))
     assert np.abs(field.inside(field.raw) - 16 * planted[..., 0]).max() < 8
 
 
@@ -124,7 +123,7 @@ def test_a_cross_check_gives_what_is_hidden_to_the_background():
     costs = np.where(np.arange(count) == truth[..., None], 0, 30)
     costs[:, 43:50] = np.where(np.arange(count) == 11, 20, 30)  # hidden by the near band, with a false match
     field = looking_at(frozen(np.zeros(size, np.uint8)))
-    field.solve(costs_from(field, costs), count, Penalties(1, 2, 1, 2, 0), check=CrossCheck(-np.arange(count), 1))
+    field.solve(holding(field, costs), Penalties(1, 2, 1, 2, 0), check=CrossCheck(-np.arange(count), 1))
     assert np.array_equal(np.rint(field.inside(field.raw) / 16)[:, 2:], truth[:, 2:])
     assert not field.inside(field.leads)[:, 43:50].any()
 
@@ -147,10 +146,10 @@ def test_smoothing_and_confidence(seed, width, threads):
     for plane, values in zip((field.labels, field.raw, field.costs, field.leads), planes):
         put(plane, values)
     planes[0] = planes[0].astype(int)
-    disparity, confidence = field.result(sweep, 1.501, 0.5)
+    disparity, confidence = field.result(sweep, 1.501, (0.5, 44.0))
     expected = (sweep.first + twin.smooth(planes[0], 16 * 1.501) / 32).clip(-1, 1.5)
     np.testing.assert_allclose(disparity, expected, atol=1e-5)
-    expected = twin.confidence(*planes, reference, sweep.count, 0.5)
+    expected = twin.confidence(*planes, reference, sweep.count, (0.5, 44))
     np.testing.assert_allclose(confidence[8:-8, 8:-8], expected[8:-8, 8:-8], atol=0.03)
 
 
@@ -161,8 +160,18 @@ def test_occlusion_costs(seed, size):
     trusted = np.where(rng.random((2, *size)) < 0.5, rng.integers(0, 140, (2, *size)), occlusion.UNTRUSTED)
     planes = tuple(put(field.raw.copy(), each, constant_values=occlusion.UNTRUSTED) for each in trusted)
     inputs = put(field.labels, labels), planes, shifts, field.height
-    found = volume_of(field, lambda *where: occlusion.occlusion_costs(*where, *inputs), 9)
+    found = filled(field, 9, occlusion.occlusion_costs, inputs)
     assert np.array_equal(found, twin.occlusion_costs(labels, *trusted, shifts))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_slope_is_continued_through_a_gap_and_not_past_an_edge(threads):
+    y, x = np.indices((40, 90))
+    truth, gaps = np.where(x < 60, 5 + 0.08 * x - 0.03 * y, 30).astype(np.float32), (x >= 48) & (x < 60)
+    disparity = np.where(gaps, truth[:, 47:48], truth)
+    continue_surfaces(Field(40, 90, threads), np.zeros((40, 90, 3), np.uint8), disparity, gaps.view(np.uint8), 1)
+    assert np.array_equal(disparity[~gaps], truth[~gaps])
+    assert np.abs(disparity - truth).max() < 0.1  # level, it would be off by 0.96
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -185,7 +194,7 @@ def test_warp_costs(channels):
     margins, scales = np.array([1, 1, 2, 1]), (8.0, 20.0, 90.0, 30.0)
     sums = np.empty((count, warp.BLOCK, 3, WORDS), np.uint16)
     inputs = planes, runs, fixed, margins, sums, tuple(warp.UNIT * each for each in scales), 0.7
-    found = volume_of(field, lambda *where: warp.warp_costs(*where, *inputs), count)
+    found = filled(field, count, warp.warp_costs, inputs)
     expected = [twin.warp_cost(unpacked, nearest, shifts[:, at], at, margins, scales, 0.7) for at in range(count)]
     errors = np.abs(found - np.dstack(expected))[4:-4, 4:-4]
     assert errors.mean() < 0.6

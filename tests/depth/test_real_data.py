@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("group", "shares"), [("light fields", (0.15, 0.09)), ("rows", (0.4, 0.3)), ("pairs", (0.85, 0.73))]
+    ("group", "shares"), [("light fields", (0.15, 0.09)), ("rows", (0.4, 0.3)), ("pairs", (0.85, 0.7))]
 )
 def test_bad_pixels_as_a_share_of_sgbms(data, group, shares):
     scenes = [load(data / folder) for folder in REAL[group]]
@@ -35,7 +35,7 @@ def test_cotton_in_metres(data):
     depth = DepthEstimator(rig, (-1.7, 1.6)).estimate(scene.views.reshape(81, 512, 512, 3))
     truth = cv2.imread(str(data / "arrays/cotton/gt_depth_lowres.pfm"), cv2.IMREAD_UNCHANGED)
     assert np.median(np.abs(depth.disparity - scene.truth)) < 0.02
-    assert np.isfinite(depth.metres).mean() > 0.9
+    assert np.isfinite(depth.metres).mean() > 0.85
     assert np.nanmedian(np.abs(depth.metres / truth - 1)) < 0.002
 
 

@@ -91,10 +91,12 @@ def test_a_knocked_camera(scene):
 
 
 @QUALITIES
+@pytest.mark.parametrize("grid", [(3, 3), (1, 2)])
 @pytest.mark.parametrize("noise", [0, 2])
-def test_no_texture(scene, quality, noise):
-    views = np.random.default_rng(0).normal(128, noise, (9, 120, 160, 3)).astype(np.uint8)
-    assert np.isnan(measure(scene, views, quality).metres).mean() > 0.98
+def test_no_texture(scene, quality, grid, noise):
+    rig = replace(Rig.grid(*grid), calibration=scene.calibration)
+    views = np.random.default_rng(0).normal(128, noise, (len(rig), 120, 160, 3)).astype(np.uint8)
+    assert np.isnan(DepthEstimator(rig, (0, 20), quality).estimate(views).metres).mean() > 0.97
 
 
 @QUALITIES

@@ -53,9 +53,18 @@ def census_cost(reference, view, shift, gains, colour_limit):
     whole, phase = np.divmod(shift, 2)
     own, other = describe(reference, (0, 0), gains), [moved(each, *whole) for each in describe(view, phase, gains)]
     alike = np.dstack([colour_distance(reference, *at) <= colour_limit for ring in census.NEIGHBOURS for at in ring])
-    levels = np.minimum(np.abs(own[1] - other[1]), [census.BRIGHTNESS_CAP, census.GRADIENT_CAP, census.GRADIENT_CAP])
+    levels = np.minimum(
+        np.abs((own[1] - other[1] + 128) % 256 - 128), [census.BRIGHTNESS_CAP, census.GRADIENT_CAP, census.GRADIENT_CAP]
+    )
     cost = ((own[0] != other[0]) & alike).sum(axis=2) + levels.sum(axis=2)
-    return np.where(within(view.shape, *whole), cost, census.UNSEEN)
+    return np.where(within(view.shape, *whole), cost, np.nan)
+
+
+def group_cost(costs):
+    """From one view or two, which are NaN where they do not reach."""
+    least = np.fmin.reduce(costs)
+    both = np.minimum(np.ceil(np.mean(costs, axis=0)), least + census.BLOCKED)
+    return np.nan_to_num(np.where(np.isnan(both), least, both), nan=census.UNSEEN)
 
 
 def jump_penalties(picture, dy, dx, penalty, gain):
@@ -120,10 +129,11 @@ def confidence(labels, raw, costs, leads, picture, count, doubt):
     nearest, farthest = ndimage.maximum_filter(labels, 5), ndimage.minimum_filter(labels, 5)
     rows, columns = (-8, -4, -2, -1, 0, 1, 2, 4, 8), (-8, -4, 0, 4, 8)
     behind = np.min([moved(labels, dy, dx) for dy in rows for dx in columns], axis=0)
-    risk = doubt + np.log((area(costs) + 4) / (area(leads) + 4)) - 0.6 * np.log(leads + 4)
+    risk = doubt[0] + np.log((area(costs) + 4) / (area(leads) + 4)) - 0.6 * np.log(leads + 4)
     risk += 0.5 * size(nearest - farthest) + 0.5 * size(labels - behind)
     risk += 0.7 * size(4 * area(np.abs(labels - raw).clip(0, 64)))
-    odds = np.exp(risk) + 2 / (1 + (area(colour_distance(picture, -1, -1)) / 0.25) ** 4)
+    faintest = 0.25 + (area(costs) - doubt[1]).clip(0)
+    odds = np.exp(risk) + 2 / (1 + (area(colour_distance(picture, -1, -1)) / faintest) ** 4)
     return np.where((labels < 8) | (labels > 16 * count - 24), 0, 1 / (1 + odds))
 
 

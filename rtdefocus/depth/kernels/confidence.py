@@ -13,6 +13,7 @@ AREA = len(WINDOW) ** 2
 WIDER = (-8, -4, 4, 8)
 POOLS = (Value.__add__,) * 4 + (maximum, minimum, minimum)  # how each row of `rate`'s scratch gathers its window
 FAINTEST = 0.25  # a mean difference between neighbours, in R + G + B, at which confidence is halved
+NOISE_GAIN = 1.0  # and how much that rises with the cost of a poor match
 
 
 def _log(value: Value) -> Value:
@@ -30,14 +31,15 @@ def rate(
     guide: Array,
     rows: Array,
     count: Value,
-    doubt: Value,
+    doubt: tuple[Value, Value],
     target: Array,
     start: Value,
     stop: Value,
 ) -> None:
     """Confidence from planes of labels after the median and before it, the winners' costs and their leads.
 
-    The log odds of an error are `doubt`, which suits the method's costs, plus a weighted sum of logarithms.
+    The log odds of an error are a weighted sum of logarithms. `doubt` suits the method's costs: a term of that sum,
+    and the cost above which faint texture may be mere noise.
     `count` is the number of labels, and `rows` is scratch: a row of an int16 plane for each of `POOLS`.
     """
     labels, leads, (height, width) = found[0], found[3], target.shape
@@ -62,11 +64,11 @@ def rate(
                 for index, (pool, steps) in enumerate(zip(POOLS, [WINDOW] * 6 + [(0, *WIDER)]))
             )
             label, own_lead = (plane.load((y, x), WORDS).astype(np.float32) for plane in (labels, leads))
-            risk = doubt + _log((cost + 4 * AREA) / (lead + 4 * AREA)) - 0.6 * _log(own_lead + 4)
+            risk = doubt[0] + _log((cost + 4 * AREA) / (lead + 4 * AREA)) - 0.6 * _log(own_lead + 4)
             risk += 0.5 * _log_labels(nearest - farthest)  # at an edge,
             risk += 0.5 * _log_labels(label - behind)  # and most on its near side, which tends to spread
             risk += 0.7 * _log_labels(moved * (4 / AREA))  # where the median had work to do
-            grain = texture / (FAINTEST * AREA)
+            grain = texture / (FAINTEST * AREA + NOISE_GAIN * maximum(cost - doubt[1] * AREA, 0))
             odds = exp(risk) + 2 / (1 + grain * grain * grain * grain)  # a blank area is only a guess, if a fair one
             spare = (label < ONE_LABEL / 2) | (label > (count.astype(np.float32) - 1.5) * ONE_LABEL)
             target[y, x - LANES] = where(spare, 0, 1 / (1 + odds))

@@ -26,6 +26,8 @@ from rtdefocus.simd import (
     where,
 )
 
+AHEAD = 2048  # bytes: the volume is seldom in the cache, and the processor's own prefetching stops at each page
+
 
 def _full() -> Value:
     return constant(255, np.uint8, LANES)
@@ -89,6 +91,7 @@ def _there_and_back(
         for line in path.lines(start):
             for label, _, message in path.advance(tile, tile.costs(volume).at(line), start + line):
                 messages[line, label, 0] = message
+                tile.costs(volume).prefetch((line, label, AHEAD))
     path = _Path(tiles, carried, jumps, step, length, forward=False)
     return path, path.walk(scratch, used)
 
