@@ -33,8 +33,8 @@ class HopkinsStudio(Studio):
         return np.array([np.interp(grid, radii, curve) for curve in curves], np.float32)
 
 
-def trial_of(eye: str, method: str, photos: list[Path], seed: int = 0) -> Trial:
-    recipe = read_recipe(Path(__file__).parents[1] / f"calibration/{eye}-eye.toml", method=method, seed=seed)
+def trial_of(eye: str, method: str, photos: list[Path]) -> Trial:
+    recipe = read_recipe(Path(__file__).parents[1] / f"calibration/{eye}-eye.toml", method=method)
     profile = train(recipe, photos)
     unseen = [path for path in photos if scenery.fingerprint(path) not in profile.made_from["photos"]]
     studio = Studio(recipe) if recipe.lens.zernike_um else HopkinsStudio(recipe)
@@ -58,9 +58,9 @@ def run(data: Path | None) -> Iterator[Row]:
         biases = [trial.every_tile.where(chosen).score()["bias"] for chosen in (near, ~near)]
         yield Row(f"{name}, bias", "{:+.3f} D within 0.25 D of focus, {:+.3f} D beyond".format(*biases))
         if method == "paper":
-            shares = {kind: row[-1] for kind, row in trial.compare_filters()[1].items()}
-            peers = f"PCA {shares['PCA']:.0%}, templates {shares['templates']:.0%}"
-            yield Row(f"{name}, levels identified", f"AMA {shares['AMA']:.0%}", peers)
-        if eye == "ideal":
-            first, second = (each.profile.decoder.layers[0] for each in (trial, trial_of(eye, method, photos, 1)))
-            yield Row(f"{name}, filters from two seeds", f"cosines {np.abs(np.sum(first * second, axis=0)).round(3)}")
+            own, shares = trial.compare_filters()
+            for count in 2, 6:
+                peers = ", ".join(f"{kind} {shares[kind][count - 1]:.0%}" for kind in ("PCA", "templates"))
+                yield Row(f"{name}, levels identified by {count} filters", f"AMA {shares['AMA'][count - 1]:.0%}", peers)
+            cosines = np.abs(np.sum(own * trial.compare_filters(seed=1)[0], axis=0))
+            yield Row(f"{name}, filters from other starts", f"least cosine {cosines.min():.3f}")

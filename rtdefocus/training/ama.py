@@ -14,9 +14,9 @@ from rtdefocus.core.progress import Progress, silent
 
 Cost = Callable[[np.ndarray], tuple[float, np.ndarray]]  # filters to the mean -log p(right class), and its gradient
 
-_NOISE = 0.02  # of the stimuli's RMS distance from their mean
+_NOISE = 0.05  # of the stimuli's RMS distance from their mean; with less, filters fit the examples and not the task
 _GROUP = 600  # the original criterion compares every pair of stimuli, so it takes them about this many at a time
-_STARTS = 3
+_STARTS = 8
 
 
 def ama(
@@ -29,7 +29,7 @@ def ama(
     seed: int = 0,
     progress: Progress = silent,
 ) -> np.ndarray:
-    """Dimensions × `count` filters of unit length, each the best addition to those before it.
+    """Dimensions × `count` orthonormal filters, each the best addition to those before it.
 
     `stimuli` is examples × dimensions, and `labels` has each example's class. `noise` is the standard deviation of a
     filter's response to one stimulus.
@@ -43,13 +43,14 @@ def ama(
     if (stimuli == stimuli[0]).all():
         raise InputError("AMA needs stimuli that differ")
     stimuli = stimuli - stimuli.mean(axis=0)
-    variances, axes = np.linalg.eigh(stimuli.T @ stimuli / len(stimuli))
-    noise = noise or _NOISE * float(variances.sum()) ** 0.5
+    covariance = stimuli.T @ stimuli / len(stimuli)
+    noise = noise or _NOISE * float(covariance.trace()) ** 0.5
     cost = {"gaussian": gaussian_cost, "original": original_cost}[criterion](stimuli, classes, noise)
-    # Searching in whitened coordinates takes a tenth of the steps.
-    whitening = axes / np.sqrt(variances.clip(0) + noise**2)
     rng, filters = np.random.default_rng(seed), np.empty((stimuli.shape[1], 0))
     for index in range(count):
+        free = np.linalg.qr(filters, "complete")[0][:, index:]
+        variances, axes = np.linalg.eigh(free.T @ covariance @ free)
+        whitening = free @ axes / np.sqrt(variances.clip(0) + noise**2)  # searching in these takes a tenth of the steps
         tries = [_next_filter(cost, filters, whitening, rng.standard_normal(len(axes))) for _ in range(_STARTS)]
         best = min(tries, key=lambda found: found[0])[1]
         filters = np.c_[filters, best * np.sign(best[np.abs(best).argmax()])]

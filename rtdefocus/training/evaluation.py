@@ -76,13 +76,13 @@ class Trial:
             "by_defocus": spans,
         }
 
-    def compare_filters(self, progress: Progress = silent) -> tuple[np.ndarray, dict[str, list[float]]]:
+    def compare_filters(self, progress: Progress = silent, seed: int = 0) -> tuple[np.ndarray, dict[str, list[float]]]:
         """AMA's filters for these features; and the share of spans identified with 1, 2, ... filters of each kind.
 
         Filters and Gaussians are fitted to the first half of the scenes and scored on the second.
         """
         features, bins, fitted = self.features.astype(float), self.bins, self.patches < np.median(self.patches)
-        own = ama(features[fitted], bins[fitted], _FILTERS, progress=progress)
+        own = ama(features[fitted], bins[fitted], _FILTERS, seed=seed, progress=progress)
         components = np.linalg.eigh(np.cov(features[fitted].T))[1][:, ::-1]
         means = np.transpose([features[fitted & (bins == middle)].mean(axis=0) for middle in np.unique(bins)])
         counts = range(1, _FILTERS + 1)
