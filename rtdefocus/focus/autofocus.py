@@ -18,7 +18,7 @@ from rtdefocus.focus.decision import Decision, Mode, Policy, State
 from rtdefocus.focus.drive import Drive, Event
 from rtdefocus.focus.hold import Hold
 from rtdefocus.focus.memory import Memory
-from rtdefocus.focus.readings import View, Window, window_weights
+from rtdefocus.focus.readings import SHARPNESS, View, Window, window_weights
 from rtdefocus.focus.scale import Scale
 from rtdefocus.focus.search import Search, Step
 from rtdefocus.focus.settings import CENTRE, Near, Settings, number
@@ -58,7 +58,7 @@ class Autofocus:
         self._drive = Drive(Settings(limits, step or 0.0, window, mode, policy, backlash, max_step, near))
         self._scale = Scale(profile, dioptres, near)
         self._memory = Memory(profile.curve, self._scale)
-        self._signs = Signs(self._scale, float(profile.decoder.levels[-1]))
+        self._signs = Signs(self._scale, profile.decoder)
         self._signed = profile.signed
         self._state: State = "idle"
         self._reason = ""
@@ -71,6 +71,7 @@ class Autofocus:
         self._errand: Step | None = None  # a move that needs no search: a manual one, or parking
         self._hold: Hold | None = None
         self._foci: list[float] = []  # where the subject being followed was last found, and before that
+        self._peak = math.inf  # the window's sharpness with that subject in focus
         if mode != "manual" and max_step is None:
             self.trigger(hint)
 
@@ -163,6 +164,8 @@ class Autofocus:
         else:
             event = drive.observe(position := number("position", position))
             grid = tiles.size, tiles.tile, tiles.reason.shape
+            if grid != self._grid:
+                self._foci = []
             if grid != self._grid or event == "disturbed":
                 self._grid, self._search = grid, None
                 self._weights = self._hold = None
@@ -205,6 +208,8 @@ class Autofocus:
             return target
         self._end(errand.state, errand.reason)
         if errand.state == "focused" and search:
+            sharpness = float(view.reading(search.window)[SHARPNESS])
+            self._peak = max(sharpness, (sharpness + self._peak) / 2) if self._foci else sharpness
             self._foci = [*self._foci[-1:], view.position]
             self._hold = Hold(view, search.weights, sharp=True)
         elif search and self._drive.is_at(search.first.position):  # a change during the search counts too
@@ -213,7 +218,8 @@ class Autofocus:
 
     def _step(self, view: View, weights: np.ndarray) -> Step:
         if self._search is None:
-            self._search = Search(self._drive, self._scale, self._memory, self._signs, weights, view, self._hint)
+            known = self._hint, self._peak if self._foci else math.inf
+            self._search = Search(self._drive, self._scale, self._memory, self._signs, weights, view, *known)
         step = self._search.step(view)
         goes_back = self._drive.is_stage and step.state == "failed"
         return step._replace(goal=self._search.first.position) if goes_back else step

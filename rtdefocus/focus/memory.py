@@ -24,6 +24,7 @@ class Memory:
         self.width = np.nan
         self.typical = np.full((len(OFFSETS), BANDS + 1), np.nan, np.float32)
         self.habit: list[Clue] = []  # where subjects tend to be. It guides moves, but never confirms a frame.
+        self.unchecked = 0  # searches in a row that took their first frame on trust
         self.layers = layers_for(curve)
         self._calibrated = curve is not None
         self._hint_error = 0.6  # in widths
@@ -33,11 +34,13 @@ class Memory:
             self.habit = [Clue(scale.travel(curve.subjects), 0.6, 0.4)]
 
     def hint(self, place: float, span: float) -> Clue:
-        """A hint is trusted as far as earlier ones have deserved."""
-        return Clue(np.array([place]), span / 30 if np.isnan(self.width) else self._hint_error * self.width, 0.1)
+        """A hint is trusted as far as earlier ones have deserved, and less for each that was not put to the test."""
+        spread = span / 30 if np.isnan(self.width) else self._hint_error * self.width
+        return Clue(np.array([place]), spread * (1 + self.unchecked) ** 0.5, 0.1)
 
     def learn(self, width: float, sharp: np.ndarray, hint_error: float | None) -> None:
         """A search has found a peak of this width, with this reading at its top, this far from its hint."""
+        self.unchecked = 0
         if not self._calibrated:
             first = np.isnan(self.width)
             self.width = width if first else self.width * (width / self.width) ** _LEARNING

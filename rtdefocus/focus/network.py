@@ -53,7 +53,7 @@ class Layout(NamedTuple):
 
 
 def failure_cost(evidence: Evidence) -> np.ndarray:
-    return np.where(np.isnan(evidence.typical[:, -1, 0]), _BLIND_FAILURE, _FAILURE)
+    return np.where(np.isnan(evidence.width), _BLIND_FAILURE, _FAILURE)
 
 
 def encode(evidence: Evidence) -> tuple[np.ndarray, Layout]:

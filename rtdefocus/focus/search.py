@@ -21,6 +21,8 @@ from rtdefocus.focus.subjects import choose_subject
 PATIENCE = 12  # moves
 _REACH = 0.4  # widths from focus within which a frame is sharp
 _MEASURED_FAILURE = 7  # moves. It is low because a clue's long tails already overstate the risk.
+_TRUSTED = 0.2  # the most doubt in a clue that can end a search by itself
+_REGAINED = 0.05  # of log sharpness
 _LIKELY = 0.25  # a last frame less likely than this to be sharp is a failure
 _ALIKE = 0.1  # readings that differ by less show no effect of the lens
 _GAIN_ERROR = 0.08  # of a motor since its profile was made
@@ -46,12 +48,15 @@ class Search:
     window: np.ndarray  # each tile's share of it
     first: View
     hint: float | None
+    peak: float = math.inf  # the window's sharpness when it last held this same subject in focus
 
     def __post_init__(self) -> None:
         self.weights = self.window  # the subject's tiles
         self._views: list[View] = []
         self._limits = self.scale.travel(np.array(self.drive.reach))
         self._moves = self._subjects = 0
+        if self._is_regained(self.first):  # then it is the scene or the noise that has changed
+            self.peak = math.inf
 
     def step(self, view: View) -> Step:
         tolerance = self.drive.tolerance
@@ -68,7 +73,9 @@ class Search:
         return step
 
     def _learn(self, view: View) -> None:
-        if len(self._views) > 1:  # a lone frame that was taken on trust would only teach more trust
+        if len(self._views) == 1:
+            self.memory.unchecked += 1
+        elif self.peak == math.inf:  # a moving subject says little about the peak's width
             travel = self.scale.travel
             missed = None if self.hint is None else abs(travel(self.hint) - travel(view.position))
             self.memory.learn(self._width, view.reading(self.weights), missed)
@@ -100,26 +107,29 @@ class Search:
         alone = belief = Belief.from_frames(memory.layers, Evidence(*(np.asarray(part)[None] for part in evidence)))
         # An older frame's word rests on the motor having moved as told, so only the newest counts.
         clues = list(islice(filter(None, map(self._signed_clue, reversed(self._views))), 1))
-        if clues and self.scale.optical_width > 0:
+        measured = bool(clues) and clues[0].doubt < _TRUSTED
+        if measured and self.scale.optical_width > 0:
             belief = replace(belief, reach=self.scale.optical_width / 2, failure=_MEASURED_FAILURE)
-        measured = bool(clues) and clues[0].doubt < 0.5
         if self.hint is not None:
             clues.append(memory.hint(travel(self.hint), np.ptp(self._limits)))
         belief = belief.given(clues)
         self._width = belief.reach / _REACH
-        return self._choose(belief, *self._cheapest_move(alone, belief, anchor, measured))
+        if self._is_regained(self._views[-1]):
+            return Step("focused")
+        following = self.hint is not None and self.peak < math.inf
+        return self._choose(belief, *self._cheapest_move(alone, belief, anchor, measured or following))
 
     def _signed_clue(self, view: View) -> Clue | None:
         """What the profile makes of this frame alone."""
         if not (view.signed and self.scale.reads_defocus):
             return None
         tiles, weights = view.tiles, self.weights * view.detail.contrast()
-        # A tile that is nearly sharp needs no sign.
+        if np.isnan(tiles.defocus.ravel()[weights > 0]).all():
+            return None
+        # Where the colour cue works, a tile that is nearly sharp needs no sign.
         slight = (tiles.reason == Reason.SIGN_UNKNOWN) & (tiles.magnitude < self.scale.slight)
         defocus = np.where(slight, tiles.magnitude * (2 * tiles.p_positive - 1), tiles.defocus).ravel()
         low, middle, high = weighted_quantile(defocus, weights, (0.25, 0.5, 0.75))
-        if np.isnan(middle):
-            return None
         answered = np.isfinite(defocus)
         sigma = np.average(tiles.sigma.ravel()[answered], weights=weights[answered])
         error = math.hypot(sigma, _GAIN_ERROR * middle, min(high - middle, middle - low))
@@ -127,7 +137,7 @@ class Search:
         unanswered = 1 - weights[answered].sum() / weights.sum()
         return Clue(ends[:1], abs(ends[2] - ends[1]) / 2 + 1e-9, 0.02 + 0.95 * unanswered**4)
 
-    def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float, measured: bool) -> tuple[float, float]:
+    def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float, direct: bool) -> tuple[float, float]:
         """The best position not yet seen, and the moves that finishing by way of it should take."""
         travel, position = self.scale.travel, self.scale.position
         guided = belief.given(self.memory.habit)
@@ -135,7 +145,7 @@ class Search:
         beside = min(beside[0], anchor - self.drive.least), max(beside[1], anchor + self.drive.least)
         goals = self.drive.nearest(np.concatenate([position(guided.quantile(QUANTILES)), beside]))
         costs = belief.costs.copy()
-        if measured:  # any frame will show the way on, so it aims straight at the subject
+        if direct:  # one sharp frame will be enough, so it aims straight at the subject
             costs = 1 + (costs.min() - 1) * (1 - guided.chance_near(travel(goals)).max()) + _OFF_CENTRE
         elif guided is not alone:
             # The network's costs know nothing of clues. A move saves as far as they make it likelier to land sharp.
@@ -175,6 +185,9 @@ class Search:
         if apart.max() > max((high - low) / 10, self.drive.tolerance) and self._moves < PATIENCE:
             return Step("scanning", float(goals[apart.argmax()]))
         return self._fail()
+
+    def _is_regained(self, view: View) -> bool:
+        return self.peak < math.inf and view.reading(self.window)[SHARPNESS] > self.peak - _REGAINED
 
     def _is_blank(self) -> bool:
         return all(view.is_blank(self.weights) for view in self._views)

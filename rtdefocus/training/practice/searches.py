@@ -77,9 +77,13 @@ class Searches:
         # Subjects lie anywhere, many of them near infinity, where such a coil starts, and a few out of reach.
         far = sometimes(0.1) | sometimes(0.35) & (dead[:, 0] > 0)
         place = np.where(far, rng.uniform(0, 3, count) / self.widths, rng.uniform(-0.01, 1.01, count))
-        place = np.where(sometimes(0.95), place, 0.5 + rng.choice([-1, 1], count) * rng.uniform(0.5, 0.9, count))
-        self.subject = self.widths * np.where(mirrored, 1 - place, place)
-        self._find_answers(hidden=(dead[:, 0] > 0) & (place < 0.5))
+        inside = self.widths * np.where(mirrored, 1 - place, place)
+        beyond = self.widths * (0.5 + rng.choice([-1, 1], count) * rng.uniform(0.5, 0.9, count))
+        # A lesser peak within reach is a fair subject too, so such windows say nothing about end stops.
+        seen = self._curve(self.windows.sharpness, self.everyone[:, None], self.knots[:, ::2] - beyond[:, None])
+        rises_to_end = seen.max(axis=1) <= 1.02 * np.where(beyond < 0, seen[:, 0], seen[:, -1])
+        self.subject = np.where(sometimes(0.05) & rises_to_end, beyond, inside)
+        self._find_answers(hidden=(dead[:, 0] > 0) & ((self.subject < self.widths / 2) != mirrored))
 
     def _find_answers(self, hidden: np.ndarray) -> None:
         """`hidden` marks subjects toward a dead zone, where no move can show that they lie past the end."""
