@@ -20,6 +20,7 @@ _TONE = 0.6  # Tiles are weighed as if brightness were raised to this, so that o
 _BLACK = 1e-4  # the least brightness that is divided by
 _FAINT = -11.0  # a reading of about 0.5% contrast
 _NOISE_SLOPE = -1.5  # white noise reads 3.4 less in the third band than in the seventh; scenes read more
+_GLARE = 0.5  # contrast power; lit scenes stay well below
 _FLOOR = 1e-10  # far below the noise of any sensor
 
 
@@ -57,6 +58,10 @@ class Detail:
     def contrast(self) -> np.ndarray:
         """Each tile's power at a scale coarse enough to survive moderate blur."""
         return self.power[:, 2] + np.float32(_FLOOR)
+
+    def is_glare(self) -> np.ndarray:
+        """Which tiles are lights in the dark. Clipping gives their blur discs hard edges, so one frame looks sharp."""
+        return self.power[:, 2] > _GLARE * self.tone**2
 
     def levels(self) -> np.ndarray:
         """Each tile's mean log power in the middle bands, which falls steadily from focus to far beyond it."""

@@ -23,6 +23,7 @@ _REACH = 0.4  # widths from focus within which a frame is sharp
 _MEASURED_FAILURE = 7  # moves. It is low because a clue's long tails already overstate the risk.
 _TRUSTED = 0.2  # the most doubt in a clue that can end a search by itself
 _REGAINED = 0.05  # of log sharpness
+_FRESH, _WEARINESS = 3, 0.5  # after this many moves, each adds this to the cost of going on, which is underestimated
 _LIKELY = 0.25  # a last frame less likely than this to be sharp is a failure
 _ALIKE = 0.1  # readings that differ by less show no effect of the lens
 _GAIN_ERROR = 0.08  # of a motor since its profile was made
@@ -101,7 +102,8 @@ class Search:
         readings = np.array([view.reading(self.weights) for view in self._views])
         if len(positions) > 2 and np.ptp(readings[:, 2:], axis=0).mean() < _ALIKE:
             return self._spread_out(positions)
-        anchor, travel, memory = positions[readings[:, SHARPNESS].argmax()], self.scale.travel, self.memory
+        self._sharpness = readings[:, SHARPNESS]
+        anchor, travel, memory = positions[self._sharpness.argmax()], self.scale.travel, self.memory
         step = np.ptp(travel(anchor + np.array([-0.5, 0.5]) * self.drive.least))
         evidence = travel(positions), readings, self._limits, step, memory.width, memory.typical
         alone = belief = Belief.from_frames(memory.layers, Evidence(*(np.asarray(part)[None] for part in evidence)))
@@ -124,11 +126,12 @@ class Search:
         if not (view.signed and self.scale.reads_defocus):
             return None
         tiles, weights = view.tiles, self.weights * view.detail.contrast()
-        if np.isnan(tiles.defocus.ravel()[weights > 0]).all():
-            return None
         # Where the colour cue works, a tile that is nearly sharp needs no sign.
         slight = (tiles.reason == Reason.SIGN_UNKNOWN) & (tiles.magnitude < self.scale.slight)
         defocus = np.where(slight, tiles.magnitude * (2 * tiles.p_positive - 1), tiles.defocus).ravel()
+        defocus[view.detail.is_glare()] = np.nan
+        if np.isnan((defocus + tiles.defocus.ravel())[weights > 0]).all():
+            return None
         low, middle, high = weighted_quantile(defocus, weights, (0.25, 0.5, 0.75))
         answered = np.isfinite(defocus)
         sigma = np.average(tiles.sigma.ravel()[answered], weights=weights[answered])
@@ -160,20 +163,28 @@ class Search:
         """Ends here, goes back to a sharper frame, or goes on to `goal`: whichever is expected to cost least."""
         if len(self._views) == 1 and self.hint is not None and self.drive.is_at(self.hint) and self._is_blank():
             return self._fail()
-        below, above = belief.chance_below(self._limits[0]), 1 - belief.chance_below(self._limits[1])
-        name, end = ("low", self.drive.reach[0]) if below > above else ("high", self.drive.reach[1])
-        endings = belief.failure * (1 - belief.sharp) + 1
+        name, end, past = self._past_end(belief)
+        sharp = np.minimum(belief.sharp / (1 - belief.past + past + 1e-6), 1)
+        onward += _WEARINESS * max(self._moves - _FRESH, 0)
+        endings = belief.failure * (1 - sharp) + 1
         endings[-1] -= 1
         best = int(endings.argmin()) if self._moves <= PATIENCE else -1
-        if onward < min(endings[best], belief.failure * (1 - belief.past) + 1) and self._moves < PATIENCE:
+        if onward < min(endings[best], belief.failure * (1 - past) + 1) and self._moves < PATIENCE:
             return Step("scanning", goal)
-        if belief.past > max(belief.sharp[best], 0.5):
+        if past > max(sharp[best], 0.5):
             if self._moves < PATIENCE and all(abs(view.position - end) >= self.drive.tolerance for view in self._views):
                 return Step("scanning", end)
             return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
-        if belief.sharp[best] < _LIKELY:
+        if sharp[best] < _LIKELY:
             return self._fail()
         return Step("focused") if self._views[best] is self._views[-1] else Step("scanning", self._views[best].position)
+
+    def _past_end(self, belief: Belief) -> tuple[str, float, float]:
+        """The end stop that the subject may lie beyond, and that chance. A sharper frame further in rules it out."""
+        below, above = belief.chance_below(self._limits[0]), 1 - belief.chance_below(self._limits[1])
+        name, end = ("low", self.drive.reach[0]) if below > above else ("high", self.drive.reach[1])
+        outermost = np.abs([view.position - end for view in self._views]).argmin()
+        return name, end, belief.past * (self._sharpness[outermost] > self._sharpness.max() - _REGAINED)
 
     def _spread_out(self, positions: np.ndarray) -> Step:
         """Moves have not changed the picture. Either the window is blank, or the glass is not moving."""
