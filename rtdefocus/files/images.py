@@ -10,6 +10,7 @@ from rtdefocus.core.errors import InputError
 from rtdefocus.files.atomic import atomic_write
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
+_UNCOMPRESSED = 1  # libtiff's COMPRESSION_NONE
 
 
 def silence_opencv() -> None:
@@ -39,7 +40,9 @@ def write_image(path: str | Path, image: np.ndarray) -> None:
     """Writes H×W or H×W×3 RGB in the format that the suffix names."""
     if not cv2.haveImageWriter(str(path)):
         raise InputError(f"cannot write {path}: its suffix names no image format; use .png, .jpg or .tif")
-    written, encoded = cv2.imencode(Path(path).suffix, image if image.ndim == 2 else image[..., ::-1])
+    is_float_tiff = image.dtype.kind == "f" and Path(path).suffix.lower() in (".tif", ".tiff")
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, _UNCOMPRESSED] if is_float_tiff else []  # OpenCV 4's own choice is lossy
+    written, encoded = cv2.imencode(Path(path).suffix, image if image.ndim == 2 else image[..., ::-1], options)
     if not written:
         raise InputError(f"cannot write {path}: that format cannot hold this picture; use .png or .tif")
     with atomic_write(path) as file:
