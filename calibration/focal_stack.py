@@ -64,7 +64,7 @@ def main() -> None:
     training, held_out = examples[:TRAINING], examples[TRAINING:]
     theta, adjacent = learn_theta(training)
     weights = tuple(theta.round(3).tolist()), round(adjacent, 3)
-    models = [Model(*weights, step, jump) for step in (2, 4, 8, 16, 32, 64) for jump in (40, 80, 160, 240)]
+    models = [Model(*weights, step, jump) for step in (1, 2, 4, 8, 16) for jump in (40, 80, 160, 240)]
     model = min(models, key=lambda model: error(model, training))
     alone, joint = (error(each, held_out) for each in (Model(*weights, 0, 0), model))
     print(f"{model}\nError on held-out scenes: {joint:.3f} slices, and {alone:.3f} without the field")

@@ -1,32 +1,43 @@
 """`best`: many views on finer planes, with the quick result to say what hides what, and then a sub-pixel step."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from rtdefocus.depth.fast import FastMatcher, longest_baseline
-from rtdefocus.depth.field import SQUARE, Field, Maps, Penalties, Range, Sweep
+from rtdefocus.depth.field import Field, Maps, Median, Penalties, Range, Sweep
 from rtdefocus.depth.kernels import LANES, ONE_LABEL, WORDS
 from rtdefocus.depth.kernels.warp import BLOCK, SHIFT_BITS, UNIT, project, unpack, warp_costs
-from rtdefocus.depth.layouts import spread
+from rtdefocus.depth.layouts import opposite_groups, spread
 from rtdefocus.depth.pair import PairMatcher
 from rtdefocus.depth.photometry import Photometry, measure, polish
 from rtdefocus.simd import aligned
 
+
+class Tuning(NamedTuple):
+    """For `OTHERS` views. Fewer are noisier, so they get more smoothing; and less prior, so that they still count."""
+
+    penalties: Penalties
+    median: Median
+    texture_error: float  # × the measured noise: see `warp_costs`
+    prior_weight: float  # in views
+    own_softening: float  # of the reference: see `unpack`
+
+
+GRID = Tuning(Penalties(3, 72, 14, 75, 0.45), Median.disc(3.2, 70), 0.55, 1.9, 0.06)
+ROW = Tuning(Penalties(5.5, 42, 5.7, 196, 0.4), Median.disc(3.7, 165), 0.19, 4.5, 0.085)
+NOISY = Penalties(3, 110, 14, 140, 0.45)  # what a grid's penalties become as the quick matches get poor
 OTHERS = 24  # views: more than these cost time and bring nothing
 PLANES, MOST_PER_PIXEL = 110, 4  # planes in the range, and to a pixel of the furthest view
 SEARCH_MARGIN = 1.0  # pixels of that view beyond the quick labels nearby
-OCCLUSION_MARGIN = 1.0  # pixels of a view by which an occluder must be nearer
-TEXTURE_ERROR, COLOUR_ERROR, ALIKE = 0.4, 5.0, 12.0  # × the measured noise: see `warp_costs`
-NEIGHBOUR_REACH = 30.0  # × contrast
-PRIOR_WEIGHT = 1.9  # in views
-SMOOTHNESS = Penalties(2.8, 78, 13, 110, 0.4)
-FEWER_POWER = 0.5
-BEST_LIMIT, BEST_SMOOTHING = 75.0, 1.9
-BEST_DOUBT = 0.0, 255.0
-MATCHED_AREA = 21
-SOFTEN, OWN_SOFTEN, SOFTEN_LIMIT = 0.1, 0.05, 2.0
+OCCLUSION_MARGIN = 1.2  # pixels of a view by which an occluder must be nearer
+COLOUR_ERROR, ALIKE = 7.25, 4.0  # × the measured noise: see `warp_costs`
+NEIGHBOUR_REACH = 50.0  # × contrast
+SOFTENING, SOFTENING_LIMIT = 0.07, 2.0  # of the other views; the limit is × the measured noise
+SMOOTHING, DOUBT = 1.9, (0.0, 255.0)  # see `Field.result`
+MATCHED_AREA = 21  # pixels a side
 
 
 class BestMatcher:
@@ -43,6 +54,7 @@ class BestMatcher:
         if len(views) == 2:
             self._rough = PairMatcher(field, offsets, views, low, high)
             return
+        self._tuning = GRID if len(opposite_groups(offsets, views)) == 2 else ROW
         baseline = np.abs(self._offsets).max()
         self._per_pixel = int(np.clip(PLANES / (baseline * (high - low)), 1, MOST_PER_PIXEL))
         self._sweep = sweep = Sweep(low, high, 1 / (self._per_pixel * baseline))
@@ -60,39 +72,37 @@ class BestMatcher:
         pictures = [views[view] for view in self._views]
         photometry = measure(pictures, self._offsets, disparity)
         # Smoothing over many views can make noise look sure; where the quick pass matched nothing, it is not.
-        matched = np.minimum(0.25 + 2.5 * cv2.blur(confidence, (MATCHED_AREA, MATCHED_AREA)), 1)
-        disparity, confidence = self._refine(pictures, disparity, photometry)
+        matched = np.minimum(2 * cv2.blur(confidence, (MATCHED_AREA, MATCHED_AREA)), 1)
+        disparity, confidence = self._refine(pictures, disparity, photometry, self._rough.poorness)
         confidence *= matched
         disparity = polish(pictures, self._offsets, disparity, photometry, self._field.threads)
         return disparity.clip(*self._range), confidence
 
-    def _refine(self, pictures: list[np.ndarray], rough: np.ndarray, photometry: Photometry) -> Maps:
+    def _refine(self, pictures: list[np.ndarray], rough: np.ndarray, photometry: Photometry, poorness: float) -> Maps:
         field, sweep, (gains, texture_noise, colour_noise) = self._field, self._sweep, photometry
-        labels = field.inside(field.labels)
+        tuning, labels = self._tuning, field.inside(field.labels)
         labels[:] = ((rough - sweep.first) * (ONE_LABEL / sweep.spacing)).clip(0, (sweep.count - 1) * ONE_LABEL)
 
         def prepare(_: int, view: int) -> None:
-            softening = SOFTEN if view else OWN_SOFTEN, SOFTEN_LIMIT * UNIT * texture_noise
+            softening = SOFTENING if view else tuning.own_softening, SOFTENING_LIMIT * UNIT * texture_noise
             unpack(pictures[view], self._planes[view], tuple(gains[view]), softening)
             project(field.labels, self._shifts[view], self._planes[view], field.width)
 
         field.each(prepare, len(pictures))
         blocks, tiles = self._runs(labels)
-        levels = TEXTURE_ERROR * texture_noise, COLOUR_ERROR * colour_noise, NEIGHBOUR_REACH * field.contrast
+        levels = tuning.texture_error * texture_noise, COLOUR_ERROR * colour_noise, NEIGHBOUR_REACH * field.contrast
         scales = tuple(UNIT * level for level in (*levels, ALIKE * colour_noise))
-        fewer = OTHERS / (len(pictures) - 1)  # fewer views are noisier, so they need more smoothing
-
-        volume = field.volume(sweep.count, tiles)
+        fewer, volume = (OTHERS / (len(pictures) - 1)) ** 0.5, field.volume(sweep.count, tiles)
 
         def fill(_: int, column: int) -> None:
             sums = aligned((sweep.count, BLOCK, 3, WORDS), np.uint16)
             geometry = self._planes, blocks, self._shifts, self._margins
-            warp_costs(*volume, column, *geometry, sums, scales, PRIOR_WEIGHT / fewer**0.5)
+            warp_costs(*volume, column, *geometry, sums, scales, tuning.prior_weight / fewer)
 
         field.each(fill, field.columns)
-        field.solve(volume, SMOOTHNESS.times(fewer**FEWER_POWER))
-        field.median(SQUARE, BEST_LIMIT)
-        return field.result(sweep, BEST_SMOOTHING, BEST_DOUBT)
+        field.solve(volume, tuning.penalties.toward(NOISY, poorness).times(fewer))
+        field.median(tuning.median)
+        return field.result(sweep, SMOOTHING, DOUBT)
 
     def _runs(self, labels: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
         """For each block and for each tile, the labels worth trying: those found nearby, and a few beyond."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from rtdefocus.core.pool import share
-from rtdefocus.depth.field import CrossCheck, Field, Maps, Penalties, Range, Sweep, Volume
+from rtdefocus.depth.field import CrossCheck, Field, Maps, Median, Penalties, Range, Sweep, Volume
 from rtdefocus.depth.kernels import LANES
 from rtdefocus.depth.kernels.census import EDGE_RUN, FEATURES, HISTORY, PLACE, census_costs
 from rtdefocus.depth.layouts import cross, opposite_groups
@@ -16,25 +16,22 @@ from rtdefocus.depth.layouts import cross, opposite_groups
 class Tuning(NamedTuple):
     penalties: Penalties
     colour_limit: float  # × contrast: a neighbour further off in colour is probably on another surface
-    median_limit: float
+    median: Median
     gradient_gain: float
 
 
 # Two groups of views make a cost that is twice as large and much surer, so it needs less smoothing.
-TWO_GROUPS = Tuning(Penalties(5, 32, 30, 56, 0.35), 20, 70, 0.75)
-ONE_GROUP = Tuning(Penalties(8, 95, 40, 255, 0.3), 45, 67, 1.1)
-WIDE = Tuning(Penalties(3, 180, 17, 190, 0.3), 125, 78, 0.55)
-NOISY = Penalties(6, 120, 22, 160, 0.35)  # what two groups' penalties rise to
+TWO_GROUPS = Tuning(Penalties(5, 32, 30, 56, 0.35), 20, Median.spiral(4.5, 8, 70), 0.75)
+ONE_GROUP = Tuning(Penalties(8, 95, 40, 255, 0.3), 45, Median.spiral(6, 12, 67), 1.1)
+WIDE = Tuning(Penalties(3, 180, 17, 190, 0.3), 125, Median.spiral(6, 12, 78), 0.55)
+NOISY = Penalties(6, 120, 22, 160, 0.35)  # what two groups' penalties become as matches get poor
 CLEAN_COST, NOISY_COST, RUN = 10, 17, 8  # between these, in the lower quartile of runs of so many pixels at their best
 HALF_PIXEL_SPAN = 32  # pixels: a wider search takes whole-pixel planes, which are then both quicker and better
-LARGEST_SHIFT = 21  # pixels
-BRIGHTNESS_GAIN = 0.15
+LARGEST_SHIFT = 21  # pixels: see `longest_baseline`
+BRIGHTNESS_GAIN = 0.15  # cost for each level of R + G + B
 SAME_EXPOSURE = 0.08  # a view's mean may differ by this share merely because it sees other things
-SMOOTHING = 1.5
-DOUBT = 1.8, 22.0  # see `rate`
-# The median's taps: a spiral and its mirror image. On a lattice, odd and even pixels would decide apart, as a checker.
-_SPIRAL = 6 * np.sqrt((np.arange(12) + 0.5) / 12) * np.exp(1.9416j * (np.arange(12) + 0.5))
-TAPS = np.rint([(0, 0), *((side * at.imag, side * at.real) for at in _SPIRAL for side in (1, -1))]).astype(np.int64)
+SMOOTHING, DOUBT = 1.5, (1.8, 22.0)  # see `Field.result`
+LONE_DOUBT = 2.8, 22.0  # with neither a second group nor a cross-check, a false match can look sure
 
 
 def longest_baseline(limits: Range) -> float:
@@ -63,17 +60,21 @@ class FastMatcher:
         beside = len(self._others) == 1 and down < right / 2
         self._check = CrossCheck(self.shifts[:, 0, 1].copy(), self.per_pixel) if beside else None
         self._lay_out(phases)
+        self.poorness = 0.0  # of the last views' best matches: 0 if clean, up to 1 if noisy or misaligned
 
     def match(self, views: Mapping[int, np.ndarray]) -> Maps:
         self.label(views)
-        return self.field.result(self.sweep, SMOOTHING, DOUBT)
+        confirmed = self._check or len(self._groups) == 2
+        return self.field.result(self.sweep, SMOOTHING, DOUBT if confirmed else LONE_DOUBT)
 
     def label(self, views: Mapping[int, np.ndarray]) -> None:
         """Leaves its labels in the field."""
         self.field.look_at(views[self._reference])
         volume = self._costs(views)
-        self.field.solve(volume, self._penalties(volume), self._check)
-        self.field.median(TAPS, self._tuning.median_limit)
+        if len(self._groups) == 2:
+            self.poorness = self._poorness(volume)
+        self.field.solve(volume, self._tuning.penalties.toward(NOISY, self.poorness), self._check)
+        self.field.median((ONE_GROUP if self.poorness > 0.5 else self._tuning).median)  # the wider one
 
     def _lay_out(self, phases: np.ndarray) -> None:
         """Makes the tables that `census_costs` reads."""
@@ -111,13 +112,9 @@ class FastMatcher:
         share(fill, field.height, field.threads)
         return volume
 
-    def _penalties(self, volume: Volume) -> Penalties:
-        """Two groups' are low, to keep fine detail, and rise when even the best matches are poor."""
-        if len(self._groups) == 1:
-            return self._tuning.penalties
+    def _poorness(self, volume: Volume) -> float:
         field, count = self.field, self.sweep.count
         lines = volume.costs.reshape(field.columns, -1, count | 1, LANES // RUN, RUN)[: field.width // LANES]
         sample = lines[:: -(-len(lines) // 6), : field.height : -(-field.height // 12), :count]
         least = np.sort((sample @ np.full(RUN, 1 / RUN, np.float32)).min(axis=2), axis=None)
-        poorness = np.interp(least[len(least) // 4], (CLEAN_COST, NOISY_COST), (0, 1))
-        return Penalties(*(low + poorness * (high - low) for low, high in zip(self._tuning.penalties, NOISY)))
+        return float(np.interp(least[len(least) // 4], (CLEAN_COST, NOISY_COST), (0, 1)))

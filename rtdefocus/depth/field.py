@@ -26,7 +26,6 @@ Maps = tuple[np.ndarray, np.ndarray]  # disparity and confidence
 Range = tuple[float, float]
 LARGE = 1 << 26  # bytes: worth asking whether they are free
 CURE = "narrow the range, or lower the working scale"
-SQUARE = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4)])  # taps for the median
 SHORTEST_RUN = 3  # pixels in a row that a cross-check must confirm
 
 
@@ -66,6 +65,28 @@ class Penalties(NamedTuple):
 
     def times(self, factor: float) -> "Penalties":
         return Penalties(*(factor * penalty for penalty in self[:4]), self.edge_gain)  # type: ignore[call-arg]
+
+    def toward(self, other: "Penalties", share: float) -> "Penalties":
+        return Penalties(*(own + share * (theirs - own) for own, theirs in zip(self, other)))
+
+
+class Median(NamedTuple):
+    """The filter that moves edges in depth onto edges in colour."""
+
+    taps: np.ndarray  # up to 64 × (dy, dx)
+    colour_limit: float  # × √contrast: a tap counts within this distance in colour
+
+    @classmethod
+    def disc(cls, radius: float, colour_limit: float) -> "Median":
+        square = np.mgrid[-4:5, -4:5].reshape(2, -1).T
+        return cls(square[np.hypot(*square.T) <= radius], colour_limit)
+
+    @classmethod
+    def spiral(cls, radius: float, pairs: int, colour_limit: float) -> "Median":
+        """A sparse spiral and its mirror image. On a lattice, odd and even pixels would decide apart, as a checker."""
+        turns = np.arange(pairs) + 0.5
+        arm = radius * np.sqrt(turns / pairs)[:, None] * np.c_[np.sin(1.9416 * turns), np.cos(1.9416 * turns)]
+        return cls(np.rint(np.r_[[(0, 0)], arm, -arm]).astype(np.int64), colour_limit)
 
 
 class Volume(NamedTuple):
@@ -174,10 +195,10 @@ class Field:
         self.each(solve_column, self.columns)
         self.each(solve_row, self.rows)
 
-    def median(self, taps: np.ndarray, colour_limit: float) -> None:
-        """Fills `labels`. A tap counts within a distance in colour of `colour_limit` × √contrast."""
-        limit = int(min(max(colour_limit * self.contrast**0.5, 8), 255))
-        work = partial(weighted_median, self.raw, self.guide, taps, limit, self.labels, self.width)
+    def median(self, median: Median) -> None:
+        """Fills `labels` from `raw`."""
+        limit = int(min(max(median.colour_limit * self.contrast**0.5, 8), 255))
+        work = partial(weighted_median, self.raw, self.guide, median.taps, limit, self.labels, self.width)
         share(work, self.height, self.threads)
 
     def result(self, sweep: Sweep, smoothing: float, doubt: tuple[float, float]) -> Maps:

@@ -61,9 +61,8 @@ def solve_stack(field: Field, stack: np.ndarray, model: Model) -> Maps:
         target = lines[column, : field.height, :count, : part.shape[2]]
         target[:] = (COST_GAIN + 0.5 - pooled * scale[:, columns]).astype(np.uint8).transpose(1, 0, 2)
 
-    step = max(model.step * SLICES / count, 1)
     field.each(fill, field.columns)
-    field.solve(volume, Penalties(step, model.jump, step, model.jump, 0))
+    field.solve(volume, Penalties(model.step, model.jump, model.step, model.jump, 0))
     labels = field.inside(field.raw) * np.float32(1 / ONE_LABEL)
     chosen = np.take_along_axis(stack, np.rint(labels).astype(np.intp)[None], axis=0)[0]
     rival = np.zeros_like(peak)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from rtdefocus.core.errors import InputError
 from rtdefocus.core.memory import require_memory
@@ -15,6 +16,7 @@ from rtdefocus.depth.kernels import LANES, MAX_LABELS
 from rtdefocus.files.pictures import to_grey8, to_rgb8
 from rtdefocus.files.sweeps import Sweep
 
+STEP = 10  # in place of the learned λ₂: a lens's peak spans several frames, and noise would choose among them
 ALIGN_SIDE = 400  # pixels: frames are registered this small, where a change of focus matters little
 LARGEST_CHANGE = 0.1  # of scale or shear between neighbouring frames; more is a failed registration
 
@@ -42,7 +44,7 @@ def depth_from_sweep(sweep: Sweep, scale: float = 1.0, threads: int = 1, progres
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, warps[index][:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
-    model, middle = shipped_model(), len(sweep) // 2
+    model, middle = replace(shipped_model(), step=STEP), len(sweep) // 2
     stack, warps, small = np.empty((len(sweep), height, width), np.float32), {middle: np.eye(3)}, {}
     shrink = min(ALIGN_SIDE / max(size), 1)
     for done, index in enumerate(sorted(range(len(sweep)), key=lambda index: abs(index - middle))):

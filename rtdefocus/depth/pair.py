@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rtdefocus.depth.fast import DOUBT, SMOOTHING, FastMatcher
-from rtdefocus.depth.field import SQUARE, Field, Maps, Penalties
+from rtdefocus.depth.field import Field, Maps, Median, Penalties
 from rtdefocus.depth.kernels import ONE_LABEL
 from rtdefocus.depth.kernels.occlusion import UNTRUSTED, occlusion_costs
 from rtdefocus.depth.photometry import measure, polish
@@ -16,7 +16,7 @@ AGREEMENT = 2.7  # labels by which the two views may differ
 SPECKLE = 22  # pixels: a smaller patch is not trusted
 LEAST_LEAD = 2  # of a trusted label's cost over its rival's
 FILLING = Penalties(11, 40, 19, 64, 0.33)
-FILL_LIMIT = 90.0  # of the median
+MEDIAN = Median.disc(3.7, 90)
 
 
 class PairMatcher:
@@ -30,14 +30,15 @@ class PairMatcher:
         own, other, field = self._own, self._other, self._own.field
         own.label(views)
         other.label(views)
-        trusted = _trusted(own, other), _trusted(other, own)
+        trusted = field.plane("trusted", np.int16), other.field.plane("trusted", np.int16)
+        field.each(lambda _, side: _confirm(*((own, other), (other, own))[side], trusted[side]), 2)
         gaps = (field.inside(trusted[0]) == UNTRUSTED).view(np.uint8)
         matched = field.labels.copy(), field.costs.copy(), np.where(trusted[0] == UNTRUSTED, 0, field.leads)
         inputs = field.labels, trusted, own.shifts[:, 0].copy(), field.height
         volume = field.volume(own.sweep.count)
         field.each(lambda _, column: occlusion_costs(*volume, column, *inputs), field.columns)
         field.solve(volume, FILLING)
-        field.median(SQUARE, FILL_LIMIT)
+        field.median(MEDIAN)
         field.raw[:], field.costs[:], field.leads[:] = matched  # confidence comes from the matching, not the filling
         disparity, confidence = field.result(own.sweep, SMOOTHING, DOUBT)
         pictures = [views[view] for view in self._views]
@@ -48,8 +49,8 @@ class PairMatcher:
         return disparity.clip(own.sweep.low, own.sweep.high), confidence
 
 
-def _trusted(own: FastMatcher, other: FastMatcher) -> np.ndarray:
-    """A plane of the labels that the other view confirms."""
+def _confirm(own: FastMatcher, other: FastMatcher, plane: np.ndarray) -> None:
+    """Fills a plane with the labels that the other view confirms."""
     field = own.field
     labels = field.inside(field.labels)
     shifts = own.shifts[:, 0, ::-1].astype(np.int16).take((labels + ONE_LABEL // 2) // ONE_LABEL, axis=0)
@@ -57,6 +58,5 @@ def _trusted(own: FastMatcher, other: FastMatcher) -> np.ndarray:
     shifts[..., 1] += np.arange(field.height, dtype=np.int16)[:, None]
     theirs = cv2.remap(field.inside(other.field.labels), shifts, None, cv2.INTER_NEAREST, borderValue=UNTRUSTED)
     agrees = (np.abs(theirs - labels) <= AGREEMENT * ONE_LABEL) & (field.inside(field.leads) >= LEAST_LEAD)
-    plane = np.full_like(field.labels, UNTRUSTED)
+    plane.fill(UNTRUSTED)
     field.inside(plane)[:] = cv2.filterSpeckles(np.where(agrees, labels, UNTRUSTED), UNTRUSTED, SPECKLE, ONE_LABEL)[0]
-    return plane

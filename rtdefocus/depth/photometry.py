@@ -50,28 +50,31 @@ def polish(
     """A robust Gauss-Newton step on the finest detail, which gloss and shading do not reach, pooled over views."""
     height, baseline, noise = len(disparity), float(np.abs(offsets).max()), photometry.texture_noise
     pull, stiffness = np.zeros((2, *disparity.shape), np.float32)
-    own = _grey(views[0], photometry.gains[0])
+    greys = list(views)
+
+    def convert(start: int, stop: int) -> None:
+        greys[start:stop] = map(_grey, views[start:stop], photometry.gains[start:stop])
+
+    share(convert, len(views), threads)
+    own = greys[0]
     slopes = [_detail(cv2.Sobel(own, -1, *order, ksize=1, scale=0.5)) for order in ((0, 1), (1, 0))]
-    y, x = np.mgrid[: disparity.shape[0], : disparity.shape[1]].astype(np.float32)
+    y, x = (each.astype(np.float32) for each in np.indices(disparity.shape, np.int16))
 
     def gather(start: int, stop: int) -> None:
         for top in range(start, stop, BAND):
             band = slice(max(top - 2, 0), min(top + BAND, stop) + 2)  # two rows more each way, for the two blurs
             rows = slice(top, min(top + BAND, stop))
             kept = slice(top - band.start, rows.stop - band.start)
-            for view, (down, right) in zip(views[1:], offsets[1:].tolist()):
+            for grey, (down, right) in zip(greys[1:], offsets[1:].tolist()):
                 places = cv2.scaleAdd(disparity[band], -right, x[band]), cv2.scaleAdd(disparity[band], -down, y[band])
-                seen = cv2.remap(greys[id(view)], *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-                error, slope = (
-                    _detail(seen - own[band]),
-                    cv2.addWeighted(slopes[0][band], down, slopes[1][band], right, 0),
-                )
+                seen = cv2.remap(grey, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+                error = _detail(seen - own[band])
+                slope = cv2.addWeighted(slopes[0][band], down, slopes[1][band], right, 0)
                 doubt = 1 + cv2.blur(error * error, (3, 3)) / (ERROR_SCALE * noise) ** 2
                 weighted = (slope / (doubt * doubt * (1 + slope * slope / SLOPE_SCALE**2)))[kept]
                 cv2.accumulateProduct(weighted, error[kept], pull[rows])
                 cv2.accumulateProduct(weighted, slope[kept], stiffness[rows])
 
-    greys = {id(view): _grey(view, gains) for view, gains in zip(views, photometry.gains)}
     share(gather, height, threads)
     pull, stiffness = (cv2.GaussianBlur(each, (2 * POOL_REACH + 1,) * 2, POOL_SIGMA) for each in (pull, stiffness))
     step = pull / (stiffness + DAMPING * (len(views) - 1) * (baseline * noise) ** 2)

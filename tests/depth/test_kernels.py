@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rtdefocus import Rig
 from rtdefocus.depth import fast
-from rtdefocus.depth.field import CrossCheck, Field, Penalties, Sweep
+from rtdefocus.depth.field import CrossCheck, Field, Median, Penalties, Sweep
 from rtdefocus.depth.kernels import LANES, WORDS, occlusion, warp
 from rtdefocus.depth.rectify import frozen
 from rtdefocus.depth.refocus import average_views
@@ -134,8 +134,8 @@ def test_the_weighted_median(seed, size, channels, most, limit):
     field, labels = looking_at(reference := picture(rng, size, channels)), rng.integers(0, most, size)
     put(field.raw, labels)
     field.contrast = 1
-    field.median(fast.TAPS, limit)
-    assert np.array_equal(field.inside(field.labels), twin.weighted_median(labels, reference, fast.TAPS, limit))
+    field.median(median := Median.spiral(6, 12, limit))
+    assert np.array_equal(field.inside(field.labels), twin.weighted_median(labels, reference, median.taps, limit))
 
 
 @given(SEEDS, st.integers(LANES, 2 * LANES + 9), st.integers(1, 3))

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("group", "shares"), [("light fields", (0.15, 0.09)), ("rows", (0.4, 0.3)), ("pairs", (0.85, 0.7))]
+    ("group", "shares"), [("light fields", (0.15, 0.08)), ("rows", (0.4, 0.2)), ("pairs", (0.85, 0.7))]
 )
 def test_bad_pixels_as_a_share_of_sgbms(data, group, shares):
     scenes = [load(data / folder) for folder in REAL[group]]

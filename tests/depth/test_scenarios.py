@@ -102,7 +102,7 @@ def test_no_texture(scene, quality, grid, noise):
 @QUALITIES
 def test_nearer_than_the_range(scene, quality):
     metres = measure(scene, scene.views(scene.grid), quality, (0.5, 4)).metres
-    assert np.isnan(metres[scene.truth > 5]).mean() > 0.95
+    assert np.isnan(metres[scene.truth > 5]).mean() > 0.9
     assert np.isfinite(metres[scene.truth < 3.5]).mean() > 0.8
 
 

@@ -16,15 +16,15 @@ UNIT = 16  # of the first three, in a grey level
 SAMPLES = (GREY, -1), (GREY, 1), (RED, 0), (BLUE, 0)  # what is interpolated, and how far to the right
 SHIFT_BITS = 15  # of a shift, below the pixel
 OUTSIDE = 32767
-TEXTURE_CAP, COLOUR_CAP = 32, 64  # the most that a neighbour's difference costs, and the pixel's own colour
+TEXTURE_CAP, COLOUR_CAP = 32, 56  # the most that a neighbour's difference costs, and the pixel's own colour
 
 # Interpolation errs in proportion to the picture's slope, so an error is judged against noise plus a share of that.
 TEXTURE_SLOPE, COLOUR_SLOPE = 0.5, 0.1
-OTHER_SURFACE = 0.03  # the weight that is left to a neighbour of another colour
+OTHER_SURFACE = 0.045  # the weight that is left to a neighbour of another colour
 # A view in which the point should be hidden still counts for this much if it shows the point's colour, because the
 # first pass closes narrow gaps. Without views, the cost tends to a share of the most that it could be.
-PERHAPS_SEEN, PRIOR = 0.3, 0.6
-COST_GAIN = 0.32
+PERHAPS_SEEN, PRIOR = 0.44, 0.6
+COST_GAIN = 0.27  # from those sums to the volume's 8 bits, with room for the penalties
 
 
 @kernel
