@@ -21,7 +21,7 @@ SLIGHT = 0.1  # and from here on it is worth asking where the cameras really sta
 NEAR = 4  # steps: a partial check keeps to the views that matching is likely to use
 FEWEST_POINTS = 15
 SKEW = 0.3  # the share of its offset by which a camera may miss its place in a layout
-FEWEST_COLLISIONS, MAJORITY = 300, 0.75
+FEWEST_COLLISIONS, MAJORITY = 300, 0.62  # in the right order, a real array scores up to a third
 BACKWARDS = "the views are in reverse order, which exchanges near and far: reverse them, or flip both axes"
 _COLUMNS, _ROWS = (
     f"the {axis} of views run the other way: flip {axis}, or reorder the views" for axis in ("columns", "rows")

@@ -18,20 +18,21 @@ class Tuning(NamedTuple):
     colour_limit: float  # × contrast: a neighbour further off in colour is probably on another surface
     median: Median
     gradient_gain: float
+    doubt: float  # see `rate`
 
 
 # Two groups of views make a cost that is twice as large and much surer, so it needs less smoothing.
-TWO_GROUPS = Tuning(Penalties(5, 32, 30, 56, 0.35), 20, Median.spiral(4.5, 8, 70), 0.75)
-ONE_GROUP = Tuning(Penalties(8, 95, 40, 255, 0.3), 45, Median.spiral(6, 12, 67), 1.1)
-WIDE = Tuning(Penalties(3, 180, 17, 190, 0.3), 125, Median.spiral(6, 12, 78), 0.55)
+TWO_GROUPS = Tuning(Penalties(5, 32, 30, 56, 0.35), 20, Median.spiral(4.5, 8, 70), 0.75, 1.8)
+ONE_GROUP = Tuning(Penalties(8, 95, 40, 255, 0.3), 45, Median.spiral(6, 12, 67), 1.1, 1.8)
+WIDE = Tuning(Penalties(3, 180, 17, 190, 0.3), 125, Median.spiral(6, 12, 78), 0.55, 0.9)
 NOISY = Penalties(6, 120, 22, 160, 0.35)  # what two groups' penalties become as matches get poor
 CLEAN_COST, NOISY_COST, RUN = 10, 17, 8  # between these, in the lower quartile of runs of so many pixels at their best
 HALF_PIXEL_SPAN = 32  # pixels: a wider search takes whole-pixel planes, which are then both quicker and better
 LARGEST_SHIFT = 21  # pixels: see `longest_baseline`
 BRIGHTNESS_GAIN = 0.15  # cost for each level of R + G + B
 SAME_EXPOSURE = 0.08  # a view's mean may differ by this share merely because it sees other things
-SMOOTHING, DOUBT = 1.5, (1.8, 22.0)  # see `Field.result`
-LONE_DOUBT = 2.8, 22.0  # with neither a second group nor a cross-check, a false match can look sure
+SMOOTHING, POOR_COST = 1.5, 22.0  # see `Field.result`
+LONE_DOUBT = 1.0  # added with neither a second group nor a cross-check, when a false match can look sure
 
 
 def longest_baseline(limits: Range) -> float:
@@ -64,8 +65,12 @@ class FastMatcher:
 
     def match(self, views: Mapping[int, np.ndarray]) -> Maps:
         self.label(views)
-        confirmed = self._check or len(self._groups) == 2
-        return self.field.result(self.sweep, SMOOTHING, DOUBT if confirmed else LONE_DOUBT)
+        return self.result()
+
+    def result(self) -> Maps:
+        """From what the field now holds."""
+        doubt = self._tuning.doubt + (0 if self._check or len(self._groups) == 2 else LONE_DOUBT)
+        return self.field.result(self.sweep, SMOOTHING, (doubt, POOR_COST))
 
     def label(self, views: Mapping[int, np.ndarray]) -> None:
         """Leaves its labels in the field."""

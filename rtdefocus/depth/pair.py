@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from rtdefocus.depth.fast import DOUBT, SMOOTHING, FastMatcher
+from rtdefocus.depth.fast import FastMatcher
 from rtdefocus.depth.field import Field, Maps, Median, Penalties
 from rtdefocus.depth.kernels import ONE_LABEL
 from rtdefocus.depth.kernels.occlusion import UNTRUSTED, occlusion_costs
@@ -40,7 +40,7 @@ class PairMatcher:
         field.solve(volume, FILLING)
         field.median(MEDIAN)
         field.raw[:], field.costs[:], field.leads[:] = matched  # confidence comes from the matching, not the filling
-        disparity, confidence = field.result(own.sweep, SMOOTHING, DOUBT)
+        disparity, confidence = own.result()
         pictures = [views[view] for view in self._views]
         disparity = polish(
             pictures, self._offsets, disparity, measure(pictures, self._offsets, disparity), field.threads

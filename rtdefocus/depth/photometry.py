@@ -58,7 +58,7 @@ def polish(
     share(convert, len(views), threads)
     own = greys[0]
     slopes = [_detail(cv2.Sobel(own, -1, *order, ksize=1, scale=0.5)) for order in ((0, 1), (1, 0))]
-    y, x = (each.astype(np.float32) for each in np.indices(disparity.shape, np.int16))
+    x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in disparity.shape[::-1]))
 
     def gather(start: int, stop: int) -> None:
         for top in range(start, stop, BAND):

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -149,7 +149,7 @@ class Rig:
         """Distance along the optical axis. NaN at infinity and beyond it."""
         scale, infinity = self._scale()
         parallax = np.asarray(disparity) - infinity
-        return (scale / np.where(parallax > 0, parallax, np.nan))[()]
+        return cast(Number, scale / np.where(parallax > 0, parallax, np.nan)[()])
 
     def disparity(self, metres: Number) -> Number:
         scale, infinity = self._scale()

@@ -39,6 +39,16 @@ def test_cotton_in_metres(data):
     assert np.nanmedian(np.abs(depth.metres / truth - 1)) < 0.002
 
 
-def test_the_columns_of_toys_are_found_to_be_flipped(data):
-    with pytest.raises(InputError, match="columns of views run the other way"):
-        DepthEstimator(Rig.grid(16, 16)).estimate(read_views(data / "arrays/toys"))
+@pytest.mark.parametrize("stride", [1, 4])
+def test_toys(data, stride):
+    """A real 16×16 array with no truth. Its blinds repeat every few pixels; with all views they focus at one plane."""
+    views, side, blinds = np.array(read_views(data / "arrays/toys")), 16 // stride, np.s_[:40, 100:230]
+    focused = DepthEstimator(Rig.grid(16, 16, flip="columns"), (2, 9), method="focal-stack").estimate(views).disparity
+    views = views.reshape(16, 16, 240, 320, 3)[::stride, ::stride].reshape(-1, 240, 320, 3)
+    for flip, message in {"": "columns of views run the other way", "rows": "reverse order"}.items():
+        with pytest.raises(InputError, match=message):
+            DepthEstimator(Rig.grid(side, side, flip=flip)).estimate(views)
+    rig = Rig.grid(side, side, flip="columns")
+    fast, best = (DepthEstimator(rig, quality=each).estimate(views).disparity / stride for each in ("fast", "best"))
+    assert np.mean(np.abs(fast - best) < 0.3) > 0.7
+    assert np.median(best[blinds]) == pytest.approx(np.median(focused[blinds]), abs=0.2)
