@@ -17,7 +17,7 @@ CAMERAS = 1500
 WINDOWS = 120_000
 HIDDEN = 256, 192, 128
 POOL = 1 << 14  # searches played between spells of learning
-STEPS = 60_000
+STEPS = 90_000
 RATE = 2e-3
 
 

@@ -29,7 +29,7 @@ _ALIKE = 0.1  # readings that differ by less show no effect of the lens
 _GAIN_ERROR = 0.08  # of a motor since its profile was made
 _DARK = 0.004  # mean light
 _OFF_CENTRE = np.r_[np.abs(QUANTILES - 0.5), 0.5, 0.5]  # of each move
-_SUBJECTS = 2  # times that a search may turn to another depth in its window
+_SIDES = np.array([-1, 1])
 
 
 class Step(NamedTuple):
@@ -85,7 +85,8 @@ class Search:
     def _turn_to_subject(self, view: View) -> bool:
         """Narrows the search to one depth if the window holds several. True if the lens is not at that one."""
         width = self.scale.optical_width if self.scale.optical_width > 0 else self.memory.width
-        if self._subjects == _SUBJECTS or np.isnan(width):
+        # From the nearest depth in view, a yet nearer one may show. The largest would only flit between two.
+        if self._subjects == (1 if self.drive.settings.policy == "largest" else 2) or np.isnan(width):
             return False
         travel, here = self.scale.travel, view.position
         nearness = (travel(here + self.signs.offsets(view)) - travel(here)) * self.scale.nearward / width
@@ -144,8 +145,11 @@ class Search:
         """The best position not yet seen, and the moves that finishing by way of it should take."""
         travel, position = self.scale.travel, self.scale.position
         guided = belief.given(self.memory.habit)
-        beside = position(travel(anchor) + np.array([-1, 1]) * belief.reach)
-        beside = min(beside[0], anchor - self.drive.least), max(beside[1], anchor + self.drive.least)
+        seen = np.array([view.position for view in self._views])
+        # The last two moves go just beside the anchor, and no further than half way to a neighbour.
+        beside = np.abs(position(travel(anchor) + _SIDES * belief.reach) - anchor)
+        room = np.where((apart := np.outer(_SIDES, seen - anchor)) > 0, apart, np.inf).min(axis=1) / 2
+        beside = anchor + _SIDES * np.maximum(np.minimum(beside, room), self.drive.least)
         goals = self.drive.nearest(np.concatenate([position(guided.quantile(QUANTILES)), beside]))
         costs = belief.costs.copy()
         if direct:  # one sharp frame will be enough, so it aims straight at the subject
@@ -154,9 +158,7 @@ class Search:
             # The network's costs know nothing of clues. A move saves as far as they make it likelier to land sharp.
             plain = np.concatenate([alone.quantile(QUANTILES), travel(goals[-2:])])
             costs -= (costs.min() - 1) * (guided.chance_near(travel(goals)) - alone.chance_near(plain))
-        costs[np.abs(goals[:, None] - [view.position for view in self._views]).min(axis=1) < self.drive.tolerance] = (
-            np.inf
-        )
+        costs[np.abs(goals[:, None] - seen).min(axis=1) < self.drive.tolerance] = np.inf
         return float(goals[costs.argmin()]), max(costs.min(), 1.2)
 
     def _choose(self, belief: Belief, goal: float, onward: float) -> Step:
@@ -164,18 +166,21 @@ class Search:
         if len(self._views) == 1 and self.hint is not None and self.drive.is_at(self.hint) and self._is_blank():
             return self._fail()
         name, end, past = self._past_end(belief)
-        sharp = np.minimum(belief.sharp / (1 - belief.past + past + 1e-6), 1)
         onward += _WEARINESS * max(self._moves - _FRESH, 0)
-        endings = belief.failure * (1 - sharp) + 1
+        endings = belief.failure * (1 - belief.sharp) + 1
         endings[-1] -= 1
         best = int(endings.argmin()) if self._moves <= PATIENCE else -1
         if onward < min(endings[best], belief.failure * (1 - past) + 1) and self._moves < PATIENCE:
             return Step("scanning", goal)
-        if past > max(sharp[best], 0.5):
-            if self._moves < PATIENCE and all(abs(view.position - end) >= self.drive.tolerance for view in self._views):
-                return Step("scanning", end)
+        if past > max(belief.sharp[best], 0.5):
+            # The end itself, and the slope that leads to it, are seen before it takes the blame.
+            inward = self.scale.position(self.scale.travel(end) + belief.reach * (1 if name == "low" else -1)) - end
+            for place in end, float(self.drive.nearest(end + np.copysign(max(abs(inward), self.drive.least), inward))):
+                gap = min(abs(view.position - place) for view in self._views)
+                if gap >= max(self.drive.tolerance, abs(inward) / 3) and self._moves < PATIENCE:
+                    return Step("scanning", place)
             return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
-        if sharp[best] < _LIKELY:
+        if belief.sharp[best] < _LIKELY * (1 - belief.past + past):
             return self._fail()
         return Step("focused") if self._views[best] is self._views[-1] else Step("scanning", self._views[best].position)
 
