@@ -188,7 +188,8 @@ class Field:
                 winners.fill(255)
             pass_rows(*volume, row, *path, tuple(found), other, cross_check=bool(check))
             if check:
-                fill_unmatched(found[0], found[2], other, ends, self.width, origin, check.tolerance, SHORTEST_RUN)
+                size = self.width, self.height - row * LANES
+                fill_unmatched(found[0], found[2], other, ends, size, origin, check.tolerance, SHORTEST_RUN)
             for strip, plane in zip(found, planes):
                 unturn(strip, plane, row, self.width)
 

@@ -63,6 +63,16 @@ def test_neither_threads_nor_history_change_a_map(scene, layout, options):
         np.testing.assert_allclose(depth.confidence, alone.confidence, atol=1e-4)
 
 
+@given(st.integers(1, 70), st.integers(1, 140), st.sampled_from(list(LAYOUTS)), st.sampled_from(METHODS))
+def test_nothing_is_left_over_from_earlier_views(height, width, layout, options):
+    rig = LAYOUTS[layout]
+    views, others = np.random.default_rng(0).integers(0, 256, (2, len(rig), height, width), np.uint8)
+    estimator = DepthEstimator(rig, (-2, 7), check=False, **options)
+    first, _, again = (estimator.estimate(each) for each in (views, others, views))
+    assert np.array_equal(first.disparity, again.disparity)
+    assert np.array_equal(first.confidence, again.confidence)
+
+
 @given(
     st.integers(1, 70),
     st.integers(1, 70),

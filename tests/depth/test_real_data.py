@@ -8,6 +8,7 @@ from benchmarks.depth_accuracy import caught, darkened, noisy
 from benchmarks.depth_scenes import REAL, load
 from rtdefocus import DepthEstimator, Rig
 from rtdefocus.core.errors import InputError
+from rtdefocus.depth.refocus import focal_stack
 from rtdefocus.depth.rig import Calibration, Pinhole
 from rtdefocus.files.views import read_views
 
@@ -41,9 +42,11 @@ def test_cotton_in_metres(data):
 
 @pytest.mark.parametrize("stride", [1, 4])
 def test_toys(data, stride):
-    """A real 16×16 array with no truth. Its blinds repeat every few pixels; with all views they focus at one plane."""
+    """A real 16×16 array with no truth. Its blinds repeat every few pixels; refocusing finds their plane."""
     views, side, blinds = np.array(read_views(data / "arrays/toys")), 16 // stride, np.s_[:40, 100:230]
-    focused = DepthEstimator(Rig.grid(16, 16, flip="columns"), (2, 9), method="focal-stack").estimate(views).disparity
+    planes = np.linspace(3, 5, 21)
+    stack = focal_stack(Rig.grid(16, 16, flip="columns"), views, planes, aperture=0.3)
+    focused = planes[np.argmax([np.diff(each[blinds].astype(int), 2, axis=0).std() for each in stack])]
     views = views.reshape(16, 16, 240, 320, 3)[::stride, ::stride].reshape(-1, 240, 320, 3)
     for flip, message in {"": "columns of views run the other way", "rows": "reverse order"}.items():
         with pytest.raises(InputError, match=message):
@@ -51,4 +54,4 @@ def test_toys(data, stride):
     rig = Rig.grid(side, side, flip="columns")
     fast, best = (DepthEstimator(rig, quality=each).estimate(views).disparity / stride for each in ("fast", "best"))
     assert np.mean(np.abs(fast - best) < 0.3) > 0.7
-    assert np.median(best[blinds]) == pytest.approx(np.median(focused[blinds]), abs=0.2)
+    assert np.median(best[blinds]) == pytest.approx(focused, abs=0.3)

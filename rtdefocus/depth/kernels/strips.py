@@ -6,7 +6,7 @@ import numpy as np
 
 from rtdefocus.depth.kernels import FRACTION_BITS, LANES, ONE_LABEL
 from rtdefocus.depth.kernels.planes import turn, window, zeros
-from rtdefocus.simd import Array, Value, Variable, constant, highest, kernel, loop, lowest, minimum, where
+from rtdefocus.simd import Array, Value, Variable, constant, highest, iota, kernel, loop, lowest, minimum, where
 
 UNKNOWN = 32767
 
@@ -17,7 +17,7 @@ def fill_unmatched(
     leads: Array,
     other: tuple[Array, Array],
     ends: Array,
-    width: Value,
+    size: tuple[Value, Value],
     origin: Value,
     tolerance: Value,
     run: Value,
@@ -26,8 +26,11 @@ def fill_unmatched(
 
     `other` is as `pass_rows` left it, with the other view's first column at `origin`. A confirmed run of fewer than
     `run` pixels counts for nothing. Filled pixels lose their lead. `ends` is scratch, shaped as `labels`.
+    `size` is the picture's width, and its number of rows from this strip on.
     """
-    shifts, winners = other
+    (shifts, winners), (width, lines) = other, size
+    neighbours = {dy: iota(np.int16, LANES) + dy for dy in (-2, -1, 1, 2)}
+    there = {dy: (line >= 0) & (line < minimum(lines, LANES).astype(np.int16)) for dy, line in neighbours.items()}
     tolerance, run = tolerance.astype(np.uint8), run.astype(np.int16)
     length, before = Variable(zeros(np.int16)), Variable(zeros(np.int16))
     for x in loop(0, width):
@@ -39,7 +42,7 @@ def fill_unmatched(
             hit = (whole == each.astype(np.int16)) & (column >= origin) & (column < origin + width)
             answer.value = where(hit, winners.load((column, 1, 0), LANES), answer.value)
         agrees = answer.value - whole.astype(np.uint8) + tolerance <= 2 * tolerance
-        beside = [abs(labels.load((x + LANES, dy), LANES) - label) for dy in (-2, -1, 1, 2)]
+        beside = [where(there[dy], abs(labels.load((x + LANES, dy), LANES) - label), UNKNOWN) for dy in there]
         agrees &= reduce(minimum, beside) <= tolerance.astype(np.int16) * (3 * ONE_LABEL // 2)  # not a lone streak
         continues = abs(label - before.value) <= tolerance.astype(np.int16) * ONE_LABEL
         length.value = where(agrees, where(continues, length.value, 0) + 1, 0)
