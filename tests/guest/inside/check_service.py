@@ -15,20 +15,17 @@ def unit(setting):
 
 def test_the_service(webcam):
     shell(f"chgrp video {webcam.device} && chmod 660 {webcam.device}")  # as udev would
-    try:
-        check_its_life(webcam.device)
-    finally:
-        print(shell("journalctl --no-pager --unit rtdefocus"))
-
-
-def check_its_life(device):
+    # The journal goes to the console as it comes, so it is there even if the guest runs out of time.
+    with Path("/dev/console").open("w") as console:
+        subprocess.Popen(["journalctl", "--follow", "--unit", "rtdefocus"], stdout=console)
+    device = webcam.device
     shell(f"{sys.executable} -m rtdefocus service install --device {device}")
     assert (unit("ActiveState"), unit("UnitFileState")) == ("active", "enabled")
     process = Path("/proc", unit("MainPID"))
     assert process.owner() == "rtdefocus"
     assert "NoNewPrivs:\t1" in (process / "status").read_text()
     exposure = re.search(r"exposure level for \S+ ([\d.]+)", shell("systemd-analyze security rtdefocus"))
-    print(exposure[0])
+    shell(f"echo '{exposure[0]}' > /dev/console")
     assert float(exposure[1]) <= 2.5
 
     client = Client(timeout=60)  # finds the service unaided
