@@ -1,10 +1,13 @@
 """The process around the daemon: its log, its signals and its exit."""
 
+import atexit
 import logging
 import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
 
 _JOURNAL_LEVELS = {logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 
@@ -51,3 +54,11 @@ def stop_on_signals() -> Callable[[], bool]:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, on_signal)
     return stopping
+
+
+def leave(status: int) -> NoReturn:
+    """Exits without unloading libraries, which can crash a thread that is in the compiler, in a driver, or ending."""
+    atexit._run_exitfuncs()
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)

@@ -2,13 +2,12 @@
 
 import os
 import sys
-import threading
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rtdefocus.cli.devices import source_table
-from rtdefocus.cli.serving import start_log, stop_on_signals
+from rtdefocus.cli.serving import leave, start_log, stop_on_signals
 from rtdefocus.core.errors import RtdefocusError
 
 if TYPE_CHECKING:
@@ -71,9 +70,7 @@ def command(file: str | None, check: bool, frames: int | None, quiet: bool, tabl
     except RtdefocusError as error:
         click.ClickException(str(error)).show()
         status = 1
-    if any(thread.name.endswith((" worker", " capture")) for thread in threading.enumerate()):
-        os._exit(status)  # it is stuck in the compiler or a driver, and would crash when Python unloads those
-    sys.exit(status)
+    leave(status)
 
 
 def _configure(file: str | None, options: dict[str, Any]) -> "Config":
