@@ -2,27 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rtdefocus.focus import network
+from rtdefocus.focus.clues import Clue
 from rtdefocus.focus.network import Evidence
 
 _AROUND = np.sinh(np.linspace(-3, 3, 25))  # cell edges added round a clue, in its spreads
-
-
-class Clue(NamedTuple):
-    """The sharp position is near one of `places`. With chance `doubt` the clue is worthless, so it can be overruled."""
-
-    places: np.ndarray
-    spread: float
-    doubt: float
-
-    def likelihood(self, places: np.ndarray, span: float) -> np.ndarray:
-        apart = (places[:, None] - self.places) / self.spread
-        student = 0.375 / self.spread * (1 + apart * apart / 4) ** -2.5
-        return self.doubt + (1 - self.doubt) * span * student.mean(axis=1)
 
 
 @dataclass(frozen=True, eq=False)

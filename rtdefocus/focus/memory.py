@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtdefocus.defocus.curve import BlurCurve
-from rtdefocus.focus.belief import Clue
+from rtdefocus.focus.clues import Clue
 from rtdefocus.focus.network import OFFSETS, layers_for
 from rtdefocus.focus.readings import BANDS, band_weights
 from rtdefocus.focus.scale import Scale

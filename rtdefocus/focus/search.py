@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rtdefocus.core.maps import Reason
-from rtdefocus.focus.belief import Belief, Clue
+from rtdefocus.focus.belief import Belief
+from rtdefocus.focus.clues import signed_clue
 from rtdefocus.focus.decision import State
 from rtdefocus.focus.drive import Drive
 from rtdefocus.focus.memory import Memory
@@ -20,13 +21,13 @@ from rtdefocus.focus.subjects import choose_subject
 
 PATIENCE = 12  # moves
 _REACH = 0.4  # widths from focus within which a frame is sharp
-_MEASURED_FAILURE = 7  # moves. It is low because a clue's long tails already overstate the risk.
+# A wrong ending costs fewer moves than the network takes it to, where a clue's long tails already overstate the risk.
+_MEASURED_FAILURE, _HINTED_FAILURE = 7, 13
 _TRUSTED = 0.2  # the most doubt in a clue that can end a search by itself
 _REGAINED = 0.05  # of log sharpness
 _FRESH, _WEARINESS = 3, 0.5  # after this many moves, each adds this to the cost of going on, which is underestimated
 _LIKELY = 0.25  # a last frame less likely than this to be sharp is a failure
 _ALIKE = 0.1  # readings that differ by less show no effect of the lens
-_GAIN_ERROR = 0.08  # of a motor since its profile was made
 _DARK = 0.004  # mean light
 _OFF_CENTRE = np.r_[np.abs(QUANTILES - 0.5), 0.5, 0.5]  # of each move
 _SIDES = np.array([-1, 1])
@@ -102,44 +103,30 @@ class Search:
         positions = np.array([view.position for view in self._views])
         readings = np.array([view.reading(self.weights) for view in self._views])
         if len(positions) > 2 and np.ptp(readings[:, 2:], axis=0).mean() < _ALIKE:
-            return self._spread_out(positions)
+            return self._spread_out()
         self._sharpness = readings[:, SHARPNESS]
         anchor, travel, memory = positions[self._sharpness.argmax()], self.scale.travel, self.memory
         step = np.ptp(travel(anchor + np.array([-0.5, 0.5]) * self.drive.least))
         evidence = travel(positions), readings, self._limits, step, memory.width, memory.typical
         alone = belief = Belief.from_frames(memory.layers, Evidence(*(np.asarray(part)[None] for part in evidence)))
         # An older frame's word rests on the motor having moved as told, so only the newest counts.
-        clues = list(islice(filter(None, map(self._signed_clue, reversed(self._views))), 1))
+        signed = (signed_clue(view, self.weights, self.scale) for view in reversed(self._views))
+        clues = list(islice(filter(None, signed), 1))
         measured = bool(clues) and clues[0].doubt < _TRUSTED
         if measured and self.scale.optical_width > 0:
             belief = replace(belief, reach=self.scale.optical_width / 2, failure=_MEASURED_FAILURE)
         if self.hint is not None:
             clues.append(memory.hint(travel(self.hint), np.ptp(self._limits)))
+            belief = replace(belief, failure=min(belief.failure, _HINTED_FAILURE))
         belief = belief.given(clues)
         self._width = belief.reach / _REACH
         if self._is_regained(self._views[-1]):
             return Step("focused")
-        following = self.hint is not None and self.peak < math.inf
-        return self._choose(belief, *self._cheapest_move(alone, belief, anchor, measured or following))
-
-    def _signed_clue(self, view: View) -> Clue | None:
-        """What the profile makes of this frame alone."""
-        if not (view.signed and self.scale.reads_defocus):
-            return None
-        tiles, weights = view.tiles, self.weights * view.detail.contrast()
-        # Where the colour cue works, a tile that is nearly sharp needs no sign.
-        slight = (tiles.reason == Reason.SIGN_UNKNOWN) & (tiles.magnitude < self.scale.slight)
-        defocus = np.where(slight, tiles.magnitude * (2 * tiles.p_positive - 1), tiles.defocus).ravel()
-        defocus[view.detail.is_glare()] = np.nan
-        if np.isnan((defocus + tiles.defocus.ravel())[weights > 0]).all():
-            return None
-        low, middle, high = weighted_quantile(defocus, weights, (0.25, 0.5, 0.75))
-        answered = np.isfinite(defocus)
-        sigma = np.average(tiles.sigma.ravel()[answered], weights=weights[answered])
-        error = math.hypot(sigma, _GAIN_ERROR * middle, min(high - middle, middle - low))
-        ends = self.scale.travel(self.scale.sharp_position(view.position, middle + np.array([0, -error, error])))
-        unanswered = 1 - weights[answered].sum() / weights.sum()
-        return Clue(ends[:1], abs(ends[2] - ends[1]) / 2 + 1e-9, 0.02 + 0.95 * unanswered**4)
+        # It goes straight to a hint that is some way off, or that comes from following a subject.
+        direct = measured
+        if self.hint is not None:
+            direct |= self.peak < math.inf or (len(positions) == 1 and belief.chance_near(travel(anchor)) < 0.1)
+        return self._choose(belief, *self._cheapest_move(alone, belief, anchor, direct))
 
     def _cheapest_move(self, alone: Belief, belief: Belief, anchor: float, direct: bool) -> tuple[float, float]:
         """The best position not yet seen, and the moves that finishing by way of it should take."""
@@ -147,9 +134,9 @@ class Search:
         guided = belief.given(self.memory.habit)
         seen = np.array([view.position for view in self._views])
         # The last two moves go just beside the anchor, and no further than half way to a neighbour.
-        beside = np.abs(position(travel(anchor) + _SIDES * belief.reach) - anchor)
+        stride = np.abs(position(travel(anchor) + _SIDES * belief.reach) - anchor)
         room = np.where((apart := np.outer(_SIDES, seen - anchor)) > 0, apart, np.inf).min(axis=1) / 2
-        beside = anchor + _SIDES * np.maximum(np.minimum(beside, room), self.drive.least)
+        beside = anchor + _SIDES * np.maximum(np.minimum(stride, room), self.drive.least)
         goals = self.drive.nearest(np.concatenate([position(guided.quantile(QUANTILES)), beside]))
         costs = belief.costs.copy()
         if direct:  # one sharp frame will be enough, so it aims straight at the subject
@@ -158,7 +145,8 @@ class Search:
             # The network's costs know nothing of clues. A move saves as far as they make it likelier to land sharp.
             plain = np.concatenate([alone.quantile(QUANTILES), travel(goals[-2:])])
             costs -= (costs.min() - 1) * (guided.chance_near(travel(goals)) - alone.chance_near(plain))
-        costs[np.abs(goals[:, None] - seen).min(axis=1) < self.drive.tolerance] = np.inf
+        gaps = np.abs(goals[:, None] - seen).min(axis=1)
+        costs[gaps < max(self.drive.tolerance, stride.min() / 4)] = np.inf  # such a frame would show nothing new
         return float(goals[costs.argmin()]), max(costs.min(), 1.2)
 
     def _choose(self, belief: Belief, goal: float, onward: float) -> Step:
@@ -170,16 +158,14 @@ class Search:
         endings = belief.failure * (1 - belief.sharp) + 1
         endings[-1] -= 1
         best = int(endings.argmin()) if self._moves <= PATIENCE else -1
-        if onward < min(endings[best], belief.failure * (1 - past) + 1) and self._moves < PATIENCE:
+        is_past = past > 0.5
+        ending = belief.failure * (1 - past) + 1 if is_past else endings[best]
+        if onward < ending and self._moves < PATIENCE:
             return Step("scanning", goal)
-        if past > max(belief.sharp[best], 0.5):
-            # The end itself, and the slope that leads to it, are seen before it takes the blame.
-            inward = self.scale.position(self.scale.travel(end) + belief.reach * (1 if name == "low" else -1)) - end
-            for place in end, float(self.drive.nearest(end + np.copysign(max(abs(inward), self.drive.least), inward))):
-                gap = min(abs(view.position - place) for view in self._views)
-                if gap >= max(self.drive.tolerance, abs(inward) / 3) and self._moves < PATIENCE:
-                    return Step("scanning", place)
-            return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
+        if is_past:
+            return self._blame_end(name, end, belief.reach)
+        if self._is_blank():
+            return self._spread_out()
         if belief.sharp[best] < _LIKELY * (1 - belief.past + past):
             return self._fail()
         return Step("focused") if self._views[best] is self._views[-1] else Step("scanning", self._views[best].position)
@@ -191,9 +177,19 @@ class Search:
         outermost = np.abs([view.position - end for view in self._views]).argmin()
         return name, end, belief.past * (self._sharpness[outermost] > self._sharpness.max() - _REGAINED)
 
-    def _spread_out(self, positions: np.ndarray) -> Step:
+    def _blame_end(self, name: str, end: float, reach: float) -> Step:
+        """Fails, once the end itself and the slope that leads to it have been seen."""
+        side = 1 if name == "low" else -1
+        stride = abs(self.scale.position(self.scale.travel(end) + side * reach) - end)
+        for place in end, float(self.drive.nearest(end + side * max(stride, self.drive.least))):
+            gap = min(abs(view.position - place) for view in self._views)
+            if gap >= max(self.drive.tolerance, stride / 3) and self._moves < PATIENCE:
+                return Step("scanning", place)
+        return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
+
+    def _spread_out(self) -> Step:
         """Moves have not changed the picture. Either the window is blank, or the glass is not moving."""
-        low, high = self.drive.reach
+        (low, high), positions = self.drive.reach, np.array([view.position for view in self._views])
         if not self._is_blank() and np.ptp(positions) >= 0.5 * (high - low):
             return Step("failed", None, "the motor does not move: the picture is the same at every position")
         goals = self.drive.nearest(np.linspace(low, high, 17))

@@ -40,6 +40,7 @@ class Signs:
     def forget(self) -> None:
         self._positions: list[float] = []
         self._levels: list[np.ndarray] = []  # each tile's detail at each position; NaN once its scene has changed
+        self._light = np.empty(0)  # each tile's log brightness at the last position
         self._votes: Votes | None = None
 
     def learn(self, views: Sequence[View], weights: np.ndarray) -> None:

@@ -6,7 +6,8 @@ from rtdefocus.focus.decision import Policy
 from rtdefocus.focus.readings import weighted_quantile
 
 _LEAST = 0.15  # of the window: anything smaller is not a subject
-_APART = 1.5  # widths between two depths
+_APART = 1.5  # widths between two depths ...
+_APART_IF_ASKED = 1.1  # ... or where the policy says that it matters which
 
 
 def choose_subject(
@@ -22,7 +23,7 @@ def choose_subject(
         return None
     shares, places = weights[known], nearness[known]
     far, near = weighted_quantile(places, shares, (_LEAST, 1 - _LEAST))
-    if near - far < _APART:
+    if near - far < (_APART if policy == "largest" else _APART_IF_ASKED):
         return None
     if policy == "largest":
         shares = shares * np.sqrt(contrast[known])

@@ -34,7 +34,7 @@ def view(layers: Sequence[Layer], dioptres: float) -> np.ndarray:
         if layer.extent is None:
             seen = blur(layer.light, defocus)
             continue
-        height, width = seen.shape[:2]
+        height, width = layer.light.shape[:2]
         x, y, w, h = layer.extent
         cover = np.zeros((height, width), np.float32)
         cover[round(y * height) : round((y + h) * height), round(x * width) : round((x + w) * width)] = 1
