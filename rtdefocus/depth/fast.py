@@ -23,7 +23,7 @@ class Tuning(NamedTuple):
 
 # Two groups of views make a cost that is twice as large and much surer, so it needs less smoothing.
 TWO_GROUPS = Tuning(Penalties(5, 32, 30, 56, 0.35), 20, Median.spiral(4.5, 8, 70), 0.75, 1.8)
-ONE_GROUP = Tuning(Penalties(8, 95, 40, 255, 0.3), 45, Median.spiral(6, 12, 67), 1.1, 1.8)
+ONE_GROUP = Tuning(Penalties(8, 95, 40, 255, 0.3), 45, Median.spiral(6, 9, 67), 1.1, 1.8)
 WIDE = Tuning(Penalties(3, 180, 17, 190, 0.3), 125, Median.spiral(6, 12, 78), 0.55, 0.9)
 NOISY = Penalties(6, 120, 22, 160, 0.35)  # what two groups' penalties become as matches get poor
 CLEAN_COST, NOISY_COST, RUN = 10, 17, 8  # between these, in the lower quartile of runs of so many pixels at their best
@@ -119,7 +119,8 @@ class FastMatcher:
 
     def _poorness(self, volume: Volume) -> float:
         field, count = self.field, self.sweep.count
-        lines = volume.costs.reshape(field.columns, -1, count | 1, LANES // RUN, RUN)[: field.width // LANES]
+        lines = volume.costs.reshape(field.columns, -1, count | 1, LANES)[: field.width // LANES]
         sample = lines[:: -(-len(lines) // 6), : field.height : -(-field.height // 12), :count]
-        least = np.sort((sample @ np.full(RUN, 1 / RUN, np.float32)).min(axis=2), axis=None)
+        runs = cv2.resize(sample.reshape(-1, LANES), None, fx=1 / RUN, fy=1, interpolation=cv2.INTER_AREA)
+        least = np.sort(runs.reshape(-1, count, LANES // RUN).swapaxes(1, 2).copy().min(axis=2), axis=None)
         return float(np.interp(least[len(least) // 4], (CLEAN_COST, NOISY_COST), (0, 1)))
