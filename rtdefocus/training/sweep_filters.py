@@ -25,7 +25,7 @@ _CLEAR = 1, 4  # widths from focus between which the sign is tested
 _SURE = 0.95
 _LEAST_TILES = 16
 # A wrong sign is worse than none, and a cue that half works in one scene is chance in the next.
-_ANSWERED, _RIGHT = 0.55, 0.99
+_ANSWERED, _RIGHT = 0.4, 0.99
 
 
 def fit_filters(stacks: Sequence[Stack], curve: BlurCurve) -> Decoder | None:
@@ -53,7 +53,10 @@ def _scene_changes(spectrum: Spectrum) -> np.ndarray:
     """How features differ between two scenes, as a covariance. Blur multiplies spectra, so it holds at any defocus."""
     rng, meter = np.random.default_rng(0), TileMeter(spectrum)
     lights = (texture(rng, 128, 128) * rng.uniform(0.3, 1) for _ in range(_SCENES))
-    return 2 * np.cov(np.concatenate([meter.features(render(light, 0, rng=rng)) for light in lights]).T)
+    features = np.concatenate([meter.features(render(light, 0, rng=rng)) for light in lights])
+    # Nearly blank tiles and bare gratings would swamp the rest, and are too unlike any sweep to be answered.
+    oddness = np.square((features - features.mean(axis=0)) / (features.std(axis=0) + 0.01)).sum(axis=1)
+    return 2 * np.cov(features[oddness < np.quantile(oddness, 0.75)].T)
 
 
 def _fit(features: np.ndarray, apart: np.ndarray, scenes: np.ndarray) -> Decoder:
