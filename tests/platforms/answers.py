@@ -35,7 +35,7 @@ def answer(image, views):
     cases = {
         "RGB": ("reference-rgb", image),
         "YUYV": ("generic", Picture(np.dstack([green, blue]), "YUYV")),
-        "NV12": ("reference-rgb", Picture(green, "NV12", (np.dstack([blue, red])[::2, ::2] // 8 + 112,))),
+        "NV12": ("generic", Picture(green, "NV12", (np.dstack([blue, red])[::2, ::2],))),
         "RGGB12": ("generic", Picture(green.astype(np.uint16) ** 2 >> 4, "RGGB", bits=12)),
     }
     maps = {}
