@@ -16,7 +16,8 @@ from rtdefocus.simd import VECTOR_BYTES
 
 # Sums are taken in another order, and a near tie may then fall the other way.
 TOLERANCE = 0.01  # in each map's unit, or one level of a picture
-MOST_DIFFERING = 0.01  # of a map's values
+# The share of a map's values that may differ by more. Depth works in tiles as wide as a vector, so their seams move.
+MOST_DIFFERING = {"disparity": 0.02, "confidence": 0.03}
 
 
 def make_pictures():
@@ -62,12 +63,13 @@ def main(folder):
         np.savez(folder / "pictures.npz", **(pictures := make_pictures()))
         np.savez(folder / "answers.npz", **answer(**pictures))
         return
-    theirs, worst = np.load(folder / "answers.npz"), 0
+    theirs, unlike = np.load(folder / "answers.npz"), []
     for name, ours in answer(**np.load(folder / "pictures.npz")).items():
         differing = 1 - np.isclose(ours, theirs[name], rtol=0, atol=TOLERANCE, equal_nan=True).mean()
         print(f"{name:24} {differing:7.2%} differ, by at most {np.nan_to_num(np.abs(ours - theirs[name])).max():.2g}")
-        worst = max(worst, differing)
-    assert worst <= MOST_DIFFERING
+        if differing > MOST_DIFFERING.get(name.split()[-1], 0.01):
+            unlike.append(name)
+    assert not unlike, unlike
 
 
 if __name__ == "__main__":
