@@ -37,4 +37,5 @@ def print_report(report: dict[str, Any]) -> None:
     click.echo(f"Within 2 sigma: {share(published['within_2_sigma'])}.", nl=False)
     click.echo(f" Confidently wrong: {share(published['confidently_wrong'])}.")
     if not report["gives_sign"]:
-        click.echo("This camera cannot give the sign from one frame. Autofocus finds it by moving the lens.")
+        verdict = "seldom gives" if published["sign"] >= 0 else "cannot give"
+        click.echo(f"This camera {verdict} the sign from one frame. Autofocus finds it by moving the lens.")

@@ -1,7 +1,8 @@
 """Training the network method for a described camera."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from rtdefocus.training.recipe import Recipe
 from rtdefocus.training.studio import Kind, Shot, Studio, foreign_steps, in_parallel
 
 _DRAWS, _PATCHES_A_DRAW = 1500, 16  # a draw is one defocus and one copy of the lens
+_STRIDE = 64  # pixels: larger tiles overlap, or a patch would give too few
 _LEVELS_A_SIDE = 60
 _FAR_SHARE, _FAR_REACH = 0.12, 3.3  # of draws lie out of range, up to this many times the range
 _COLOURLESS_SHARE, _FOREIGN_SHARE = 0.06, 0.1
@@ -50,13 +52,14 @@ def _render(
     colourless = _COLOURLESS_SHARE * (spectrum.planes > 1 and not recipe.sensor.is_eye)
     foreign = _FOREIGN_SHARE * (recipe.training.unit == "D" and bool(foreign_steps(recipe)))
     kinds = rng.choice(len(Kind), (draws, count), p=[1 - colourless - foreign, colourless, foreign])
-    meter = TileMeter(spectrum)
+    meter, shifts = TileMeter(spectrum), list(product(range(0, spectrum.tile, _STRIDE), repeat=2))
 
     def render(draw: int, rng: np.random.Generator) -> np.ndarray:
         transfer, parts = studio.transfer(defocus[draw], rng), []
         for kind in kinds[draw]:
             patch = np.rot90(patches[rng.choice(len(patches))], rng.choice(4))[:: rng.choice([-1, 1])]
-            parts.append(meter.features(studio.photograph(patch, transfer, Shot.varied(rng, kind), rng)))
+            picture = studio.photograph(patch, transfer, Shot.varied(rng, kind), rng)
+            parts += [meter.features(replace(picture, pixels=np.roll(picture.pixels, by, (0, 1)))) for by in shifts]
         return np.concatenate(parts)
 
     stacked = np.concatenate(in_parallel(render, draws, [recipe.training.seed, 1], "Rendering examples", progress))
