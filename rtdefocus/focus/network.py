@@ -28,7 +28,7 @@ OFFSETS = (0.0, 1.5, 4.0)  # the widths from focus at which a camera's typical r
 QUANTILES = np.array([0.01, 0.04, 0.1, 0.17, 0.25, 0.33, 0.42, 0.5, 0.58, 0.67, 0.75, 0.83, 0.9, 0.96, 0.99])
 MOVES = len(QUANTILES) + 2
 # A wrong ending is as bad as this many moves. An unknown camera holds more surprises, so it gets more care.
-_FAILURE, _BLIND_FAILURE = 19, 28
+_FAILURE, _BLIND_FAILURE = 18, 28
 # The outputs, after the bins' logits: each slot's odds of being sharp, each move's cost in all, the log distance from
 # focus within which a frame is sharp, and the odds that the window is blank, and that it is sharp past an end stop.
 SHARP, COSTS = slice(BINS, BINS + SLOTS), slice(BINS + SLOTS, BINS + SLOTS + MOVES)

@@ -180,10 +180,10 @@ class Search:
     def _blame_end(self, name: str, end: float, reach: float) -> Step:
         """Fails, once the end itself and the slope that leads to it have been seen."""
         side = 1 if name == "low" else -1
-        stride = abs(self.scale.position(self.scale.travel(end) + side * reach) - end)
+        stride = abs(self.scale.position(self.scale.travel(end) + side * reach / 2) - end)
         for place in end, float(self.drive.nearest(end + side * max(stride, self.drive.least))):
             gap = min(abs(view.position - place) for view in self._views)
-            if gap >= max(self.drive.tolerance, stride / 3) and self._moves < PATIENCE:
+            if gap >= max(self.drive.tolerance, stride / 2) and self._moves < PATIENCE:
                 return Step("scanning", place)
         return Step("failed", end, f"the sharp position lies past the {name} end of the lens's travel, {end:g}")
 

@@ -139,7 +139,8 @@ class Signs:
             unsigned, sharp = tiles.reason == _SIGN_UNKNOWN, np.False_
         else:  # one frame cannot tell slight blur from a soft subject, but a sharper frame can
             unsigned = np.isfinite(tiles.magnitude)
-            sharp = (tiles.magnitude <= max(_SOFTNESS * self._softness, self._decoder.sharp)) & ~beaten
+            soft = (tiles.magnitude <= _SOFTNESS * self._softness) & (lean != 0)
+            sharp = (soft | (tiles.magnitude <= self._decoder.sharp)) & ~beaten
         share = np.where(sharp, _SLIGHT * lean, np.where(sure, np.sign(lean), np.float32(np.nan)))
         return {
             "defocus": self.gain * np.where(unsigned, share * tiles.magnitude, tiles.defocus),

@@ -31,7 +31,7 @@ from rtdefocus.training.rehearsal import rehearse
 from rtdefocus.training.stacks import Stack, crossing, generic, has_one_peak
 from rtdefocus.training.sweep_filters import fit_filters
 
-_PRACTICE = 900  # steps of learning
+_PRACTICE = 1000  # steps of learning
 _POOL, _RATE = 4096, 1e-3
 _REHEARSALS = 100
 _BLOCKS = 5  # across a frame. Alternate ones are left out, to be scored on.

@@ -125,9 +125,9 @@ def test_a_monochrome_camera_gets_it_from_astigmatism():
     scene = texture(np.random.default_rng(3), 384, 512, "leaves")
     stacks = [stack_of((at, through_a_cylinder(scene, at)) for at in range(21))]
     estimator = DefocusEstimator(replace(calibration.fit_profile(stacks, fit_curve(stacks)), size=None))
-    for position in (4, 16):
-        signs = np.sign(estimator.estimate(through_a_cylinder(light(5), position)).defocus * (position - 10))
-        assert np.sum(signs > 0) >= 2 and not (signs < 0).any()
+    for position in (1, 19):
+        defocus = estimator.estimate(through_a_cylinder(light(6), position)).defocus
+        assert np.mean(np.abs(defocus - (position - 10)) < 2) > 0.6
 
 
 def tumbling():
