@@ -13,8 +13,16 @@ from benchmarks.daemon_speed import PROFILE, sweep
 from benchmarks.measure import Row
 from tests.viewer.browser import CHROMIUM, chromium
 
-ROUNDS = 4
-SETTLING, FRAMES = 30, 60
+ROUNDS = 6
+SETTLING, FRAMES = 20, 40
+# The page's own requests with nothing drawn, which is all that a browser on another machine costs this one.
+ASK_ONLY = """() => new Promise((done) => {
+  const socket = new WebSocket(new URL("updates", location).href.replace("http", "ws"));
+  socket.onopen = socket.onmessage = ({ data }) => {
+    socket.send(JSON.stringify({ camera: "camera", rig: "array" }));
+    if (data?.includes('"jpeg"')) done();
+  };
+})"""
 
 
 @contextmanager
@@ -32,19 +40,23 @@ def ages(daemon: Daemon) -> list[float]:
         return [receive(socket)[1] for _ in range(SETTLING + FRAMES)][SETTLING:]
 
 
-def compare(browser: Any, case: str, *options: object) -> Row:
-    watched, alone = [], []
+def compare(browser: Any, case: str, *options: object) -> Iterator[Row]:
+    alone, asking, drawing = [], [], []
     with running(*options) as daemon, viewing(daemon) as url, browser.new_context() as context:
         page = context.new_page()
         for _ in range(ROUNDS):
+            page.goto(f"{url}icon.svg")
             alone += ages(daemon)
+            page.evaluate(ASK_ONLY)
+            asking += ages(daemon)
             page.goto(url)
             page.wait_for_selector("#picture[src]")
-            watched += ages(daemon)
-            page.goto("about:blank")
-    ours, peer = statistics.median(watched), statistics.median(alone)
-    name = f"capture to subscriber with the page open in Chromium on the same cores, {case}"
-    return Row(name, f"{ours:.2f} ms", f"no page {peer:.2f} ms", f"{ours / peer - 1:+.0%}")
+            drawing += ages(daemon)
+    peer = statistics.median(alone)
+    for how, figures in (("served but not drawn", asking), ("drawn by Chromium on the same cores", drawing)):
+        ours = statistics.median(figures)
+        name = f"capture to subscriber with a page {how}, {case}"
+        yield Row(name, f"{ours:.2f} ms", f"no page {peer:.2f} ms", f"{ours / peer - 1:+.0%}")
 
 
 def run(data: Path | None) -> Iterator[Row]:
@@ -52,6 +64,6 @@ def run(data: Path | None) -> Iterator[Row]:
         yield Row("the page's cost", "needs Chromium")
         return
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
-        yield compare(browser, "simulated camera and array")
+        yield from compare(browser, "simulated camera and array")
         sweep(Path(folder), 1920, 1080)
-        yield compare(browser, "1920×1080", "--sweep", folder, "--profile", PROFILE)
+        yield from compare(browser, "1920×1080", "--sweep", folder, "--profile", PROFILE)
