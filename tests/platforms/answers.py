@@ -14,10 +14,11 @@ from rtdefocus import DefocusEstimator, DepthEstimator, Picture, Profile, Rig
 from rtdefocus.depth.refocus import refocus
 from rtdefocus.simd import VECTOR_BYTES
 
-# Sums are taken in another order, and a near tie may then fall the other way.
-TOLERANCE = 0.01  # in each map's unit, or one level of a picture
-# The share of a map's values that may differ by more. Depth works in tiles as wide as a vector, so their seams move.
-MOST_DIFFERING = {"disparity": 0.02, "confidence": 0.03}
+# For each kind of map: by how much a value may differ, and the share of values that may differ by more. Sums are taken
+# in another order, so a near tie may fall the other way. Depth works in tiles as wide as a vector, whose seams move,
+# and `best` ends in OpenCV's interpolation, which differs between releases.
+LIMITS = {"disparity": (0.05, 0.02), "confidence": (0.01, 0.03), "refocus": (1.5, 0.01)}
+DEFOCUS_LIMITS = 0.01, 0.01
 
 
 def make_pictures():
@@ -53,7 +54,7 @@ def answer(image, views):
     ]:
         depth = DepthEstimator(its_rig, (-2, 6), check=False, **options).estimate(its_views)
         maps |= {f"{case} disparity": depth.disparity, f"{case} confidence": depth.confidence}
-    return maps | {"refocus": refocus(rig, views, 1.3) * TOLERANCE / 1.5}
+    return maps | {"refocus": refocus(rig, views, 1.3).astype(float)}
 
 
 def main(folder):
@@ -65,9 +66,10 @@ def main(folder):
         return
     theirs, unlike = np.load(folder / "answers.npz"), []
     for name, ours in answer(**np.load(folder / "pictures.npz")).items():
-        differing = 1 - np.isclose(ours, theirs[name], rtol=0, atol=TOLERANCE, equal_nan=True).mean()
+        tolerance, share = LIMITS.get(name.split()[-1], DEFOCUS_LIMITS)
+        differing = 1 - np.isclose(ours, theirs[name], rtol=0, atol=tolerance, equal_nan=True).mean()
         print(f"{name:24} {differing:7.2%} differ, by at most {np.nan_to_num(np.abs(ours - theirs[name])).max():.2g}")
-        if differing > MOST_DIFFERING.get(name.split()[-1], 0.01):
+        if differing > share:
             unlike.append(name)
     assert not unlike, unlike
 
