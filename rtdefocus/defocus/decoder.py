@@ -27,8 +27,7 @@ class Decoder:
     levels: np.ndarray  # rising; from 0 if the sign cannot be told
     sharp: float  # defocus this small needs no sign
     radius: float  # the estimate is the posterior's mean within this of its mode
-    max_sigma: float  # no answer beyond this, plus `max_sigma_share` of the magnitude
-    max_sigma_share: float = 0.0
+    max_sigma: float  # no answer beyond this
     sigma_gain: float = 1.0  # makes sigma true on scenes left out of training
     max_novelty: float = 1e9  # of the standardised features' mean square
 

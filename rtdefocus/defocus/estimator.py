@@ -20,8 +20,8 @@ class DefocusEstimator:
     def __init__(self, profile: Profile, threads: int = 1) -> None:
         self.profile, self.threads = profile, pool.check_threads(threads)
         decoder = profile.decoder
-        limits = [decoder.sharp, decoder.radius, decoder.max_sigma, decoder.max_sigma_share]
-        tables = decoder.centre, decoder.scale, decoder.levels, [*limits, decoder.sigma_gain, decoder.max_novelty]
+        limits = [decoder.sharp, decoder.radius, decoder.max_sigma, decoder.sigma_gain, decoder.max_novelty]
+        tables = decoder.centre, decoder.scale, decoder.levels, limits
         self._tables = tuple(np.array(each, np.float32).ravel() for each in (*tables, *map(blocked, decoder.layers)))
         widths = len(decoder.centre), *(layer.shape[1] for layer in decoder.layers)
         self._network = Network(widths, decoder.activation, decoder.signed)

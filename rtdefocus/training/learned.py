@@ -90,8 +90,7 @@ def _fit(recipe: Recipe, examples: Examples, signed: bool, progress: Progress) -
         levels,
         sharp=max(_SHARP_PX * pixel, 2.5 * step) if signed else _SOFT_SHARP_PX * pixel,
         radius=(5.5 if signed else 12.5) * step,
-        max_sigma=4 * step if signed else 4 * pixel,
-        max_sigma_share=0 if signed else 0.4,
+        max_sigma=(4 if signed else 15) * step,
         max_novelty=1.5 * float(np.quantile(np.mean(inputs**2, axis=1), 0.9999)),
     )
 

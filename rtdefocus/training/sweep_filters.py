@@ -79,14 +79,7 @@ def _fit(features: np.ndarray, apart: np.ndarray, scenes: np.ndarray) -> Decoder
     )
     layers = np.vstack([filters, np.zeros(_FILTERS)]), likelihood_layer(means @ filters, covariances)
     novelty = 2 * float(np.quantile(np.mean(inputs**2, axis=1), 0.999))
-    limits = {
-        "sharp": 0.4,
-        "radius": 1.5,
-        "max_sigma": 1.2,
-        "max_sigma_share": 0.3,
-        "sigma_gain": 1.3,
-        "max_novelty": novelty,
-    }
+    limits = {"sharp": 0.4, "radius": 1.5, "max_sigma": 2.0, "sigma_gain": 1.3, "max_novelty": novelty}
     return Decoder(centre, scale, layers, "quadratic", _LEVELS, **limits)
 
 

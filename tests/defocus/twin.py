@@ -57,6 +57,7 @@ def posteriors(features, decoder):
 
 
 def estimates(posterior, decoder):
-    mode = decoder.levels[posterior.argmax(axis=1)]
+    inner = np.s_[int(decoder.signed) : -1]
+    mode = decoder.levels[inner][posterior[:, inner].argmax(axis=1)]
     near = posterior * (np.abs(decoder.levels - mode[:, None]) <= decoder.radius)
     return near @ decoder.levels / near.sum(axis=1)

@@ -49,7 +49,7 @@ def decode(
 ) -> None:
     """Fills `answers` (ANSWERS × tiles), `reasons`, and as many levels × tiles as `posteriors` has.
 
-    `tables` is the features' centres and scales, the levels, the decoder's six limits, and its `blocked` layers.
+    `tables` is the features' centres and scales, the levels, the decoder's five limits, and its `blocked` layers.
     """
     centre, scale, levels, limits, *layers = tables
     count = network.widths[-1] - 1
@@ -63,10 +63,10 @@ def decode(
             values = _apply(layer, values, width, rectify=network.activation == "relu")
             values = _with_products(values) if network.activation == "quadratic" else values
         posterior = _apply(layers[-1], values, count + 1, rectify=False)
-        mode, foreign = _softmax(posterior, levels, count)
+        mode, foreign = _softmax(posterior, levels, count, network.signed)
         for level in loop(0, posteriors.shape[0]):
             posteriors[level, at] = posterior.load((level, 0), LANES)
-        unfamiliar = (foreign > MAX_FOREIGN) | (novelty.value > limits[5] * network.widths[0])
+        unfamiliar = (foreign > MAX_FOREIGN) | (novelty.value > limits[4] * network.widths[0])
         *results, reason = _answer(
             _moments(posterior, levels, count, mode, limits),
             unfamiliar,
@@ -113,13 +113,18 @@ def _with_products(responses: Array) -> Array:
     return expanded
 
 
-def _softmax(logits: Array, levels: Array, count: int) -> tuple[Value, Value]:
-    """Makes the levels' logits a posterior, in place. Returns its mode, and the chance that the frame is foreign."""
+def _softmax(logits: Array, levels: Array, count: int, signed: bool) -> tuple[Value, Value]:
+    """Makes the levels' logits a posterior, in place. Returns its mode, and the chance that the frame is foreign.
+
+    An end level holds all that is out of range, so it tops any broad posterior. It is never the mode.
+    """
     peak, mode, total = _running(-np.inf), _running(0), _running(0)
-    for level in loop(0, count):
+    for level in loop(int(signed), count - 1):
         logit = logits.load((level, 0), LANES)
         mode.value = where(logit > peak.value, levels[level], mode.value)
         peak.value = simd.maximum(logit, peak.value)
+    for end in 0, count - 1:
+        peak.value = simd.maximum(logits.load((end, 0), LANES), peak.value)
     for level in loop(0, count):
         logits[level, 0] = weight = simd.exp(logits.load((level, 0), LANES) - peak.value)
         total.value += weight
@@ -170,7 +175,7 @@ def _answer(
     moments: _Moments, unfamiliar: Value, texture: Value, clipping: Value, limits: Array, signed: bool
 ) -> list[Value]:
     """ANSWERS, then the reason."""
-    sharp, _, max_sigma, max_sigma_share, sigma_gain = (limits[n] for n in range(5))
+    sharp, _, max_sigma, sigma_gain = (limits[n] for n in range(4))
     if signed:
         has_sign = moments.opposite < MAX_WRONG_SIGN
         defocus, p_positive = moments.estimate, simd.minimum(moments.positive, 1)
@@ -178,9 +183,9 @@ def _answer(
         sigma = where(has_sign, moments.spread, moments.size_spread) * sigma_gain
     else:
         magnitude, sigma = moments.size, moments.size_spread * sigma_gain
-        has_sign = magnitude <= sharp
+        has_sign = (magnitude <= sharp) & (sigma <= 2 * sharp)
         defocus, p_positive = (simd.constant(value, np.float32, LANES) for value in (0, 0.5))
-    vague = ~(sigma < max_sigma + max_sigma_share * magnitude)
+    vague = ~(sigma < max_sigma)
     blank = ~(texture > MIN_TEXTURE)  # written so, NaN pixels are blank too
     reason = simd.constant(Reason.ANSWERED, np.int32, LANES)
     for fault, name in [  # the last that holds is given
