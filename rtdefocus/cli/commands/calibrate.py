@@ -36,7 +36,9 @@ def command(
     save: Path | None,
     as_json: bool,
 ) -> None:
-    """Makes a profile from focus sweeps: recorded ones, or one that it takes now of any still, textured scene.
+    """Makes a profile from focus sweeps.
+
+    It reads recorded ones, or takes one now of any still, textured scene.
 
     \b
     Examples:

@@ -94,6 +94,6 @@ command = click.Group(
     "ctl",
     [_subcommand(name, kind) for name, kind in COMMANDS.items()],
     params=_shared_options(),
-    help="Sends a command to a running daemon, and exits non-zero if it fails.\n\n\b\nExamples:\n"
+    help="Sends a command to a running daemon. It exits non-zero if it fails.\n\n\b\nExamples:\n"
     "  rtdefocus ctl status\n  rtdefocus ctl focus --window 0.1 0.1 0.2 0.2 --wait\n  rtdefocus ctl move 4.5",
 )

@@ -50,7 +50,7 @@ class _Outputs:
 @click.option("--picture", type=FILE, help="The picture that the map belongs to; a sweep's is all in focus.")
 @json_option
 def command(paths: tuple[Path, ...], sweep: bool, as_json: bool, **options: Any) -> None:
-    """Make a depth map from an array's views, or from one lens's sweep.
+    """Makes a depth map from an array's views or a lens's sweep.
 
     VIEWS is a folder, a list of files or one mosaic, row by row from the top left.
 

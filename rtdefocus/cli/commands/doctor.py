@@ -24,7 +24,7 @@ _INDENT = " " * 20
 @client_options
 @json_option
 def command(profile: str, source: "Source | None", client: "Client", as_json: bool) -> None:
-    """Lists cameras and lenses, checks this machine, and gives the cure for each problem.
+    """Checks this machine and its cameras, and gives cures.
 
     With --device it also takes frames from that camera. It exits 1 if it finds a problem.
 

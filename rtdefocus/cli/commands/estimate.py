@@ -18,7 +18,7 @@ from rtdefocus.cli.output import json_option, print_json, print_table
 )
 @json_option
 def command(image: Path, source: str, outputs: tuple[Path, ...], as_json: bool) -> None:
-    """Estimate the defocus of each tile of a picture.
+    """Estimates the defocus of each tile of a picture.
 
     \b
     Example:

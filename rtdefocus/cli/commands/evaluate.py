@@ -15,7 +15,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--save", type=_FILE, help="Save the spectra, filters, posteriors and answers in this .npz file.")
 @json_option
 def command(source: str, scenes: Path | None, plot: Path | None, save: Path | None, as_json: bool) -> None:
-    """Measure a profile on its own simulated camera.
+    """Measures a profile on its own simulated camera.
 
     Photographs that it was trained on are left out. A profile from a sweep shows the report stored in it.
 

@@ -11,7 +11,9 @@ from rtdefocus.cli.output import json_option, print_json
 @click.argument("name", type=click.Path(path_type=Path))
 @json_option
 def command(name: Path, as_json: bool) -> None:
-    """Makes a CURVE key pair, for use over a network: NAME.key to hand out, and NAME.key_secret to keep.
+    """Makes a CURVE key pair, for use over a network.
+
+    Hand out NAME.key, and keep NAME.key_secret.
 
     The daemon needs a pair, and so does each client.
 

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 def command(
     client: "Client", output: Path, frames: int | None, camera: str | None, force: bool, timeout: float, as_json: bool
 ) -> None:
-    """Records a running daemon's frames and results, for Foxglove and `run --recording`.
+    """Records a running daemon's frames and results.
+
+    Foxglove opens the file, and `run --recording` replays it.
 
     \b
     Example:

@@ -42,7 +42,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Use an array as one large lens, and focus it after the fact.
+    """Focuses an array's views after the fact, as one large lens.
 
     VIEWS is a folder, a list of files or one mosaic, row by row from the top left.
 

@@ -32,7 +32,7 @@ _MODEL = click.Choice(["pinhole", "fisheye"])
 
 @click.group("rig")
 def command() -> None:
-    """Makes and checks the file that gives an array's depth in metres.
+    """Calibrates an array, so that its depth is in metres.
 
     \b
     Example:

@@ -15,7 +15,7 @@ from rtdefocus.cli.output import json_option, print_json, progress_bar
 @click.option("--seed", type=click.IntRange(0), help="Instead of the description's.")
 @json_option
 def command(description: Path, output: Path, scenes: Path | None, as_json: bool, **settings: object) -> None:
-    """Make a profile from a TOML description of a lens and sensor.
+    """Makes a profile from a description of a lens and sensor.
 
     The report is from scenes that were left out of training.
 

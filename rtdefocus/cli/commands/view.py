@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--allow-host", "names", metavar="NAME", multiple=True, help="Another name that leads to this machine.")
 @client_options
 def command(client: "Client", port: int, host: str, token: str | None, names: tuple[str, ...]) -> None:
-    """Serves a live page: see what the daemon sees, and click to focus.
+    """Serves a live page, on which a click focuses.
 
     \b
     Examples:

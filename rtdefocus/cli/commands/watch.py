@@ -40,7 +40,7 @@ def command(
     timeout: float,
     as_json: bool,
 ) -> None:
-    """Shows a running daemon: a live table on a terminal, and JSON lines in a pipe.
+    """Shows a running daemon, as a live table or as JSON lines.
 
     TOPICS are defocus, focus, depth and status by default; there are also frame and refocus.
 
