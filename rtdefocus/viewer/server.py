@@ -82,13 +82,17 @@ class Viewer:
 
     @staticmethod
     async def _serve_page(page: web.WebSocketResponse, tap: Tap, thread: ThreadPoolExecutor) -> None:
+        def timed_update(wish: Wish) -> tuple[bytes, float]:
+            start = time.thread_time()
+            return tap.update(wish), time.thread_time() - start
+
         due = 0.0
         while (message := await page.receive()).type == WSMsgType.TEXT:
             wish = msgspec.json.decode(message.data, type=Wish)
             await asyncio.sleep(due - time.monotonic())
             start = time.monotonic()
-            update = await asyncio.wrap_future(thread.submit(tap.update, wish))
-            due = start + max(1 / RATE, (time.monotonic() - start) / DUTY)
+            update, work = await asyncio.wrap_future(thread.submit(timed_update, wish))
+            due = start + max(1 / RATE, work / DUTY)
             await page.send_str(update.decode())
 
 

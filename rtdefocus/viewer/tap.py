@@ -14,6 +14,7 @@ from rtdefocus.wire.commands import Share
 from rtdefocus.wire.messages import DepthMessage, StatusMessage
 
 SILENCE_S = 3.0  # three statuses missed
+FRAME_WAIT_S = 0.05  # a slower camera's frame is picked up by a later update
 _EVERY_MESSAGE = ("status", "focus")  # of the other topics, only the newest matters
 Name = Annotated[str, Meta(max_length=256)]
 
@@ -67,7 +68,10 @@ class Tap:
             wanted |= {("depth", wish.rig), ("refocus" if wish.refocus else "depth", wish.rig)}
         self._subscribe(wanted)
         news: dict[str, list[Any]] = {}
-        for (topic, _), subscription in self._subscriptions.items():
+        subscriptions = {topic: subscription for (topic, _), subscription in self._subscriptions.items()}
+        if frames := subscriptions.pop("frame", None):  # they are large, so the daemon sends only those that get shown
+            news["frame"] = [*filter(None, [frames.sample(FRAME_WAIT_S)])]
+        for topic, subscription in subscriptions.items():
             news[topic], most = [], 4 * BACKLOG if topic in _EVERY_MESSAGE else 1
             while len(news[topic]) < most and (message := subscription.receive(0)):
                 news[topic].append(message)

@@ -23,13 +23,14 @@ BACKLOG = 64  # messages that wait for a subscriber who wants them all: two seco
 class Subscription:
     """Messages as they come, across restarts of the daemon. It belongs to one thread."""
 
-    def __init__(self, sockets: Sequence[zmq.Socket]) -> None:
-        self._sockets = sockets
+    def __init__(self, sockets: dict[zmq.Socket, Sequence[bytes]]) -> None:
+        """Takes each socket with the addresses that it subscribes to."""
+        self._sockets, self._paused = sockets, False
         self._ready: deque[zmq.Socket] = deque()
         self._poller = zmq.Poller()
         for socket in sockets:
             self._poller.register(socket, zmq.POLLIN)
-        self.close = weakref.finalize(self, _close, sockets)
+        self.close = weakref.finalize(self, _close, list(sockets))
 
     def receive(self, timeout: float | None = None) -> Any:
         """The next message, of its topic's type, or None if none comes within `timeout` seconds."""
@@ -40,6 +41,21 @@ class Subscription:
         if not self._ready:
             self._ready.extend(dict(self._poller.poll(None if timeout is None else round(1000 * max(timeout, 0)))))
         return self._ready.popleft().recv() if self._ready else None
+
+    def sample(self, timeout: float) -> Any:
+        """As `receive`, but the daemon then sends no more until the next call: for one who reads few of the frames."""
+        self._pause(False)
+        message = self.receive(timeout)
+        self._pause(message is not None)
+        return message
+
+    def _pause(self, paused: bool) -> None:
+        if paused != self._paused:
+            self._paused = paused
+            for socket, addresses in self._sockets.items():
+                socket.poll(0)  # while paused, this drops what was under way
+                for address in addresses:
+                    socket.set(zmq.UNSUBSCRIBE if paused else zmq.SUBSCRIBE, address)
 
     def __iter__(self) -> Iterator[Any]:
         return self
@@ -97,14 +113,14 @@ class Client:
                 raise InputError(f"there is no topic {name!r}: use one of {', '.join(TOPICS)}")
             wanted.append(messages.address(name, only or camera))
         places = [self.publish] if self.publish else [place.publish for place in endpoints.candidates()]
-        sockets = []
+        sockets: dict[zmq.Socket, Sequence[bytes]] = {}
         for group in [[one] for one in wanted] if newest else [wanted]:  # conflation keeps one message a socket
             socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
             socket.conflate, socket.rcvhwm = newest, BACKLOG
             for one in group:
                 socket.subscribe(one)
             self._connect(socket, places)
-            sockets.append(socket)
+            sockets[socket] = group
         self._subscriptions.add(subscription := Subscription(sockets))
         return subscription
 

@@ -3,6 +3,7 @@ import stat
 import threading
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import msgpack
 import pytest
@@ -232,3 +233,16 @@ def test_clients_prefer_the_users_daemon_and_shun_a_directory_open_to_all(stack,
     assert endpoints.find() == sockets
     with pytest.raises(InputError, match="open to other users"):
         endpoints.make_own_directory()
+
+
+def test_between_samples_nothing_is_sent(stack, sockets):
+    publisher, _ = start_publisher(stack, sockets.publish)
+
+    def samples(sequence):
+        publisher.publish(focus("left", sequence))
+        return getattr(messages.sample(0.05), "sequence", None) == sequence
+
+    with Client(*sockets) as client, client.subscribe("focus", camera="left") as messages:
+        for sequence in (1, 2):
+            until(partial(samples, sequence))
+            until(lambda: not publisher.wants("focus", "left"))
