@@ -25,7 +25,7 @@ _REACH = 0.4  # widths from focus within which a frame is sharp
 _MEASURED_FAILURE, _HINTED_FAILURE = 7, 13
 _TRUSTED = 0.2  # the most doubt in a clue that can end a search by itself
 _REGAINED = 0.05  # of log sharpness
-_FRESH, _WEARINESS = 3, 0.5  # after this many moves, each adds this to the cost of going on, which is underestimated
+_FRESH, _WEARINESS = 2, 0.7  # after this many moves, each adds this to the cost of going on, which is underestimated
 _LIKELY = 0.25  # a last frame less likely than this to be sharp is a failure
 _ALIKE = 0.1  # readings that differ by less show no effect of the lens
 _DARK = 0.004  # mean light
@@ -154,7 +154,8 @@ class Search:
         if len(self._views) == 1 and self.hint is not None and self.drive.is_at(self.hint) and self._is_blank():
             return self._fail()
         name, end, past = self._past_end(belief)
-        onward += _WEARINESS * max(self._moves - _FRESH, 0)
+        fresh = _FRESH + math.isnan(self.memory.width)  # an unknown scale takes a move to learn
+        onward += _WEARINESS * max(self._moves - fresh, 0)
         endings = belief.failure * (1 - belief.sharp) + 1
         endings[-1] -= 1
         best = int(endings.argmin()) if self._moves <= PATIENCE else -1

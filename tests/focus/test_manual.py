@@ -1,12 +1,12 @@
 """The pages on autofocus and calibration do what they say."""
 
 import shlex
+import subprocess
+import sys
 
 import pytest
-from click.testing import CliRunner
 
 from rtdefocus import Profile
-from rtdefocus.cli import main
 from tests.daemon.test_manual import blocks
 
 
@@ -21,7 +21,6 @@ def test_the_calibration_commands(sockets, tmp_path, monkeypatch):
     for line in "".join(blocks("calibration.md", "sh")).splitlines():
         words = shlex.split(line, comments=True)[1:]
         endpoints = ["--publish", sockets.publish, "--control", sockets.control] if words[0] == "run" else []
-        result = CliRunner().invoke(main, words + endpoints)
-        assert result.exit_code == 0, result.output
+        subprocess.run([sys.executable, "-m", "rtdefocus", *words, *endpoints], check=True)
     curve = Profile.load("metres.npz").curve
     assert curve.dioptres[-1] == pytest.approx([10, 10], abs=1)

@@ -68,8 +68,7 @@ def test_it_follows_an_approaching_subject_without_swinging_past(profile):
         errors.append(bench.motor.dioptres - dioptres)
     # The first move cannot know which way the subject went.
     assert max(errors[:40]) < 2 * SHARP and max(errors[40:]) < SHARP and np.quantile(errors, 0.1) > -2 * SHARP
-    bench.run(15)
-    assert bench.is_sharp_at(5)
+    assert bench.run(15).state == "focused" and abs(bench.motor.dioptres - 5) < 1.5 * SHARP  # it holds within that
 
 
 @both
