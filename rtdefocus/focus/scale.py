@@ -22,6 +22,8 @@ class Ruler:
         self.slope = (self.outputs[-1] - self.outputs[0]) / (self.inputs[-1] - self.inputs[0])
 
     def __call__(self, values: Any) -> Any:
+        if len(self.inputs) == 2:  # the usual case, and several times quicker
+            return self.outputs[0] + (values - self.inputs[0]) * self.slope
         inside = np.minimum(np.maximum(values, self.inputs[0]), self.inputs[-1])
         return np.interp(inside, self.inputs, self.outputs) + (values - inside) * self.slope
 

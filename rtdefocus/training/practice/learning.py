@@ -1,7 +1,7 @@
 """Teaching the network. It runs the searches itself, so it learns from the states that it really meets."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def _play(searches: Searches, layers: Sequence[np.ndarray]) -> tuple[np.ndarray,
         (inputs, layout), failure = network.encode(evidence), network.failure_cost(evidence)
         (anchor, unit, slots), outputs = layout, network.forward(layers, inputs)[-1]
         targets = _targets(searches, active, outputs, layout)
-        seen: Any = (np.abs(targets[..., None] - searches.positions[active, None, : frame + 1]) < 1e-4).any(axis=2)
+        seen = np.abs(targets[..., None] - searches.positions[active, None, : frame + 1]).min(axis=2) < 1e-4
         costs = np.where(seen, 99, np.exp(outputs[:, COSTS].clip(0, 3)))
         endings = np.where(slots >= 0, failure[:, None] * sigmoid(-outputs[:, SHARP]) + (slots != frame), 99)
         ending = np.minimum(endings.min(axis=1), 1 + failure * sigmoid(-outputs[:, [BLANK, PAST]].max(axis=1)))
