@@ -90,7 +90,7 @@ class Searches:
         everyone, sharpness = self.everyone, self.windows.sharpness
         zone = np.array([self._position(self.subject + edge) for edge in self.windows.zone[self.window].T])
         self.focus, self.reach = zone.mean(axis=0), np.abs(zone[1] - zone[0]) / 2
-        self.blank = ~sharpness[self.window].any(axis=1)
+        self.blank: np.ndarray = sharpness[self.window].max(axis=1) == 0
         nearest = [self.landing(everyone, self.focus + side * self.step / 2) for side in (-0.5, 0.5)]
         reachable = np.max([self._curve(sharpness, everyone, self._apart(everyone, x)) for x in nearest], axis=0)
         self.best = np.maximum(reachable, 1e-3)
