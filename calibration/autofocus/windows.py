@@ -62,7 +62,7 @@ def _batch(rng, table, widths, camera):
     # More cameras and scenes than were rendered: each band is made stronger or weaker.
     camera_bands = smooth_gains(rng, count, 0.25)
     typical += camera_bands + smooth_gains(rng, count, 0.2)
-    return Windows.varied(rng, readings + camera_bands, sharpness, typical, error)
+    return Windows.varied(rng, 0.2, readings + camera_bands, sharpness, typical, error)
 
 
 def _truth(readings, depth):

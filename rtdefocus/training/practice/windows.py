@@ -17,7 +17,7 @@ _WINDOWS = 4000
 _FINER = 4  # points for each frame, so that a peak between two frames is round
 _BLANK = 0.025  # of windows
 _TWO_DEPTHS = 0.25
-_SCENE_GAINS = 0.2
+_SCENE_GAINS = 0.4  # With less, the network trusts one frame too far in a scene unlike the sweep's.
 
 
 class Windows(NamedTuple):
@@ -28,8 +28,8 @@ class Windows(NamedTuple):
     zone: np.ndarray  # windows × 2: where sharpness passes 0.93, in widths
 
     @classmethod
-    def varied(cls, rng: np.random.Generator, *parts: np.ndarray) -> "Windows":
-        """From the first four fields: the same windows as if in other scenes, with a few made blank."""
+    def varied(cls, rng: np.random.Generator, gains: float, *parts: np.ndarray) -> "Windows":
+        """From the first four fields: the windows as if in scenes that differ by `gains`, with a few made blank."""
         readings, sharpness = parts[:2]
         count = len(readings)
         # A blank window has only noise, which is what the finest detail of a badly blurred one sinks to.
@@ -38,7 +38,7 @@ class Windows(NamedTuple):
         noise = np.logaddexp(noise, rng.normal(-3, 3, (count, 1)) - rng.uniform(0.5, 2, (count, 1)) * np.arange(BANDS))
         noise = np.column_stack([noise, noise[:, 5:7].mean(axis=1) - 1]) + rng.normal(-9.5, 2, (count, 1))
         readings[blank], sharpness[blank] = noise[blank, None], 0
-        readings += smooth_gains(rng, count, _SCENE_GAINS)
+        readings += smooth_gains(rng, count, gains)
         # Of two separate peaks either will do, and the controller's policy picks. They teach little.
         kept = has_one_peak(sharpness) | ~sharpness.any(axis=1) | (rng.random(count) < 0.3)
         edges = [np.nan_to_num(crossing(sharpness, 0.93, NODES, side), nan=side * NODES[-1]) for side in (-1, 1)]
@@ -58,7 +58,9 @@ def sweep_windows(rng: np.random.Generator, stacks: Sequence[Stack], curve: Blur
     readings = np.concatenate([_pairs(rng, stack, curve, count) for stack in stacks])
     level = readings[..., SHARPNESS]
     sharpness, typical = np.exp(level - level.max(axis=1, keepdims=True)), typical_readings(curve)
-    return Windows.varied(rng, readings, sharpness, np.tile(typical, (len(level), 1, 1)), np.zeros(len(level)))
+    return Windows.varied(
+        rng, _SCENE_GAINS, readings, sharpness, np.tile(typical, (len(level), 1, 1)), np.zeros(len(level))
+    )
 
 
 def _pairs(rng: np.random.Generator, stack: Stack, curve: BlurCurve, count: int) -> np.ndarray:
