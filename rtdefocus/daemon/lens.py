@@ -169,7 +169,8 @@ class LensLoop:
             if self._resting is not None:
                 self._move(self._resting)
             if autofocus.mode == "continuous" and not autofocus.paused:
-                autofocus.trigger(self._resting)
+                was_sharp = self.status and self.status.state == "focused"  # a search's guess is no hint
+                autofocus.trigger(self._resting if was_sharp else None)
         self._openings = module.openings
         return self._autofocus
 
