@@ -15,9 +15,9 @@ SUITES = sorted(path.stem for kind in ("speed", "accuracy") for path in Path(__f
 @click.argument("names", nargs=-1)
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help="Real sweeps, arrays and photographs.")
 def main(names: tuple[str, ...], data: Path | None) -> None:
-    """Measures the product beside its peers: the suites whose names contain one of NAMES, or all speed suites."""
+    """Measures the product beside its peers. NAMES are suites or words of their names; the default is `speed`."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    chosen = [suite for suite in SUITES if any(name in suite for name in names or ["speed"])]
+    chosen = [suite for suite in SUITES if any(f"_{name}" in f"_{suite}" for name in names or ["speed"])]
     if not chosen:
         raise click.UsageError(f"no such suite: choose from {', '.join(SUITES)}")
     rows = []

@@ -101,3 +101,10 @@ def test_a_calibrated_profile_takes_a_crop_and_refuses_a_scaled_frame():
     assert estimator.estimate(np.zeros((360, 640, 3), np.uint8)).size == (640, 360)
     with pytest.raises(InputError, match="640×480, but the frame is 1280×960"):
         estimator.estimate(np.zeros((960, 1280, 3), np.uint8))
+
+
+@pytest.mark.parametrize("estimator", [REFERENCE, GENERIC])
+def test_blurred_lamps_in_the_dark_are_clipped_and_not_sharp(estimator):
+    night = 0.02 * SCENES[0]
+    night[30::64, 30::64] = night[31::64, 30::64] = 150
+    assert (estimator.estimate(shot(night, 1.5)).reason == Reason.CLIPPED).all()

@@ -8,7 +8,7 @@ import numpy as np
 from rtdefocus import simd
 from rtdefocus.core.maps import Reason
 from rtdefocus.defocus.kernels import LANES
-from rtdefocus.defocus.kernels.features import CLIPPING, TEXTURE
+from rtdefocus.defocus.kernels.features import BRIGHTNESS, CLIPPING, TEXTURE
 from rtdefocus.simd import Array, Value, Variable, fused, loop, where
 
 BLOCK = 8  # outputs summed at once: enough to hide an addition's latency, few enough for 16 registers
@@ -18,6 +18,7 @@ MAX_WRONG_SIGN = 0.03
 MAX_FOREIGN = 0.2  # a wrong answer costs more than none
 MIN_TEXTURE = 5  # times the shot noise
 MOSTLY_CLIPPED, PARTLY_CLIPPED = 0.8, 0.1  # the first always refuses; the second explains a refusal
+NIGHT = 0.1  # of white. What clips in a darker tile is a lamp, and clipping gives its blur an edge that looks sharp.
 
 
 class Network(NamedTuple):
@@ -70,8 +71,7 @@ def decode(
         *results, reason = _answer(
             _moments(posterior, levels, count, mode, limits),
             unfamiliar,
-            summary.load((TEXTURE, at), LANES),
-            summary.load((CLIPPING, at), LANES),
+            [summary.load((row, at), LANES) for row in (BRIGHTNESS, CLIPPING, TEXTURE)],
             limits,
             network.signed,
         )
@@ -171,10 +171,9 @@ def _moments(posterior: Array, levels: Array, count: int, mode: Value, limits: A
     return _Moments(estimate, spread, size, size_spread, positive.value / 2, opposite.value, beyond)
 
 
-def _answer(
-    moments: _Moments, unfamiliar: Value, texture: Value, clipping: Value, limits: Array, signed: bool
-) -> list[Value]:
+def _answer(moments: _Moments, unfamiliar: Value, summary: Sequence[Value], limits: Array, signed: bool) -> list[Value]:
     """ANSWERS, then the reason."""
+    brightness, clipping, texture = summary
     sharp, _, max_sigma, sigma_gain = (limits[n] for n in range(4))
     if signed:
         has_sign = moments.opposite < MAX_WRONG_SIGN
@@ -195,6 +194,7 @@ def _answer(
         (unfamiliar, Reason.UNFAMILIAR),
         (blank, Reason.NO_TEXTURE),
         ((clipping > MOSTLY_CLIPPED) | (vague | blank | unfamiliar) & (clipping > PARTLY_CLIPPED), Reason.CLIPPED),
+        ((clipping > 0) & (brightness < NIGHT), Reason.CLIPPED),
     ]:
         reason = where(fault, name, reason)
     answered = reason == Reason.ANSWERED
