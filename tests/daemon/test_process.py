@@ -94,6 +94,7 @@ def test_a_first_start_says_that_it_compiles_and_can_be_stopped_meanwhile(socket
         assert "compiling kernels" in process.stdout.readline()
         process.send_signal(signal.SIGINT)
     assert process.returncode == 0
+    cache["env"]["NUMBA_CACHE_DIR"] += "/again"  # the stopped one may have finished compiling
     starts = [run(sockets, "--sweep", sweep, "--frames", 1, **cache).stdout for _ in range(2)]
     assert ["compiling" in printed for printed in starts] == [True, False]
 
