@@ -1,11 +1,13 @@
 """What the commands that read an array's views share: their options, and opening what those name."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from rtdefocus.cli.options import with_options
 from rtdefocus.core.errors import InputError
 from rtdefocus.core.progress import Progress
 from rtdefocus.files.atomic import check_writable
@@ -29,18 +31,7 @@ _SEARCH = [
     click.option("--check/--no-check", default=True, help="Refuse views that seem out of order.  [default: check]"),
     click.option("--threads", type=int, help="[default: every core]"),
 ]
-
-
-def _all_of(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any]:
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-layout_options, search_options = _all_of(_LAYOUT), _all_of(_SEARCH)
+layout_options, search_options = partial(with_options, _LAYOUT), partial(with_options, _SEARCH)
 
 
 def open_array(

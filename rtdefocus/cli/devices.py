@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from rtdefocus.cli.options import with_options
+
 
 def parse_size(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
     if text is None:
@@ -47,9 +49,7 @@ def _tabled(decorators: list[Callable[[Any], Any]], command: Callable[..., None]
         table = given(**{key: key for key in ("device", "size", "format", "rate", "exposure", "gain", "align")})
         command(table=table | ({"lens": lens} if lens else {}), **options)
 
-    for option in reversed(decorators):
-        tabled = option(tabled)
-    return tabled
+    return with_options(decorators, tabled)
 
 
 source_table, capture_table = partial(_tabled, _SOURCE), partial(_tabled, _CAPTURE)
